@@ -1,0 +1,67 @@
+# Each entry may overrule those above it, and the command line overrules them all.
+defaults:
+  - _self_
+  - dataset: demo
+  - sampler: uniform
+  - loss: bpr
+  - model: lightgcn
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: stderr
+
+data_root: null  # where named data sets are, or are downloaded to; null is the user's cache
+protocol: validation  # validation, refit or paper
+seed: 0
+device: auto
+
+train:
+  epochs: 1000
+  patience: 10  # evaluations without a new best; null never stops early
+  batch_size: auto  # 2048, or less on small data
+  lr: ???  # comes with the loss
+  resume: null
+
+eval:
+  ks: [10, 20, 50]
+  monitor: recall@20
+  every: 5
+
+wandb:
+  mode: auto  # auto, online, offline or disabled
+  project: null
+  entity: null
+  group: null
+  name: null
+  tags: []
+  upload_model: false
+  timeout_s: 15
+
+hydra:
+  # Microseconds keep commands that start together apart.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  # Hydra would write into the folder before the job can check that it holds no finished run.
+  output_subdir: null
+  job:
+    name: train
+  help:
+    app_name: torchrec-gnn train
+    template: |
+      usage: torchrec-gnn train [-m] [GROUP=OPTION ...] [KEY=VALUE ...]
+
+      Trains and tests a model. With -m, every combination of comma-separated values is a job.
+
+        torchrec-gnn train model=lightgcn dataset=gowalla model.num_layers=2
+        torchrec-gnn train dataset=file dataset.path=FOLDER hydra.run.dir=runs/mine
+        torchrec-gnn train -m model=mf,lightgcn seed=0,1,2
+        torchrec-gnn train train.resume=runs/mine
+
+      Groups:
+
+      $APP_CONFIG_GROUPS
+      Keys, with their values for the options given:
+
+      $CONFIG
+      Hydra's own flags: --hydra-help

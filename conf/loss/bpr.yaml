@@ -1,0 +1,9 @@
+# @package _global_
+loss:
+  _target_: torchrec_gnn.losses.BPR
+  score: dot
+  ranking_score: null
+  l2: batch
+  l2_weight: 1.0e-4
+train:
+  lr: 1.0e-3

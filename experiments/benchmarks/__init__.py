@@ -1,0 +1,1 @@
+"""Times the product beside its peers. Run `python -m experiments.benchmarks --help`."""

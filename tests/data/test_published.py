@@ -1,0 +1,104 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.helpers import id_pairs
+from torchrec_gnn import InputError
+from torchrec_gnn.data import published, published_dataset
+
+FILES = {
+    "train.txt": b"0 0 1 2\n1 1 2\n",
+    "test.txt": b"0 3\n1 0\n",
+    "train_data.json": b"[[0, 1, 2], [1, 2]]",
+    "validation_data.json": b"[[4], []]",
+    "test_data.json": b"[[3], [0]]",
+}
+
+
+class Publisher(BaseHTTPRequestHandler):
+    def do_GET(self):
+        name = self.path.lstrip("/")
+        self.server.requests.append(name)
+        body, fault = FILES[name], self.server.faults.get(name)
+        self.send_response(404 if fault == "missing" else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"interrupted": body[:4], "corrupt": body[::-1]}.get(fault, body))
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
+        server.requests, server.faults = [], {}
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        md5 = {name: hashlib.md5(body).hexdigest() for name, body in FILES.items()}
+        text = {name: md5[name] for name in FILES if name.endswith(".txt")}
+        sources = {
+            "checked": text,
+            "unchecked": dict.fromkeys(text),
+            "json": {name: md5[name] for name in FILES if name not in text},
+        }
+        sources = {name: published.Source("Tiny", url, md5) for name, md5 in sources.items()}
+        monkeypatch.setattr(published, "SOURCES", sources)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield server
+        server.shutdown()
+
+
+def test_a_download_shows_progress_and_happens_once(server, tmp_path, capsys):
+    for _ in range(2):
+        assert id_pairs(published_dataset("checked", tmp_path), "test") == {("0", "3"), ("1", "0")}
+    assert server.requests == ["train.txt", "test.txt"]
+    assert "100%" in capsys.readouterr().err
+
+
+def test_json_splits_become_text(server, tmp_path):
+    dataset = published_dataset("json", tmp_path)
+    assert id_pairs(dataset, "valid") == {("0", "4")}
+    assert dataset.train.size(1) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "cause"),
+    [
+        ("checked", "corrupt", "MD5"),
+        ("checked", "missing", "404"),
+        ("checked", "interrupted", "IncompleteRead"),
+        ("unchecked", "interrupted", "IncompleteRead"),
+    ],
+)
+def test_a_failed_download_leaves_nothing_and_can_be_retried(server, tmp_path, name, fault, cause):
+    server.faults["test.txt"] = fault
+    with pytest.raises(InputError, match=f"test.txt.*{cause}"):
+        published_dataset(name, tmp_path)
+    assert [file.name for file in (tmp_path / "Tiny").iterdir()] == ["train.txt"]
+    server.faults.clear()
+    assert published_dataset(name, tmp_path).test.size(1) == 2
+    assert server.requests == ["train.txt", "test.txt", "test.txt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("gowalla", (29_858, 40_981, 810_128, 217_242)),
+        ("yelp2018", (31_668, 38_048, 1_237_259, 324_147)),
+        ("ml1m", (6_022, 3_043, 796_244 + 99_455, 99_455)),
+        ("amazon_beauty", (7_068, 3_570, 60_818, 18_688)),
+        ("citeulike_a", (3_277, 16_807, 16_450, 161_612)),
+    ],
+)
+def test_published_counts(data_root, monkeypatch, name, counts):
+    monkeypatch.delattr(published, "download")
+    data = published_dataset(name, data_root)
+    assert (
+        data.num_users,
+        data.num_items,
+        data.train_and_valid.size(1),
+        data.test.size(1),
+    ) == counts

@@ -1,0 +1,74 @@
+"""The package as an outsider installs it. Its dependencies are borrowed from this environment."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def imported_by(*arguments, cwd):
+    done = run(sys.executable, "-X", "importtime", *arguments, cwd=cwd)
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
+def test_help_does_not_import_torch(tmp_path, arguments):
+    output, imported = imported_by("-m", "torchrec_gnn", *arguments, cwd=tmp_path)
+    assert "usage: torchrec-gnn" in output
+    assert "torchrec_gnn.cli" in imported
+    assert "torch" not in imported
+
+
+def test_layers_and_training_import_neither_hydra_nor_wandb(tmp_path):
+    _, imported = imported_by("-c", "import torchrec_gnn.nn, torchrec_gnn.training", cwd=tmp_path)
+    assert "torch_geometric" in imported
+    assert not imported & {"hydra", "omegaconf", "wandb"}
+
+
+def test_every_subpackage_is_shipped():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = [file.parent.relative_to(ROOT) for file in ROOT.glob("torchrec_gnn/**/__init__.py")]
+    assert {".".join(folder.parts) for folder in found} | {"torchrec_gnn.conf"} == set(listed)
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_installed_copy_trains(tmp_path, route):
+    source, home = tmp_path / "source", tmp_path / "environment"
+    for name in "torchrec_gnn", "conf":
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    if route == "wheel":  # by way of the sdist
+        run(sys.executable, "-m", "build", "--no-isolation", cwd=source)
+        (target,) = source.glob("dist/*.whl")
+    else:
+        identity = "-c", "user.name=test", "-c", "user.email=test@example.com"
+        for step in ["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Copy"]:
+            run("git", *step, cwd=source)
+        target = f"git+{source.as_uri()}"
+
+    venv.create(home)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
+    # A plain path entry skips this environment's own .pth files, and so its editable install.
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    install = "install", "--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"
+    run(home / "bin/python", "-m", "pip", *install, target, cwd=tmp_path)
+    shutil.rmtree(source)
+
+    where = run(home / "bin/python", "-c", "import torchrec_gnn.conf as c; print(c)", cwd=tmp_path)
+    assert str(home) in where.stdout
+    options = "experiment=lightgcn_gowalla", "dataset=demo", "train.epochs=1"
+    assert "popularity" in run(home / "bin/torchrec-gnn", "train", *options, cwd=tmp_path).stdout

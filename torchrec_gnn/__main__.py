@@ -1,0 +1,4 @@
+from torchrec_gnn.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""One job: from a composed config to a finished run folder."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from torchrec_gnn.cli.allocator import reuse_freed_memory
+from torchrec_gnn.cli.logs import log_to_file, log_to_terminal
+from torchrec_gnn.cli.records import job_config, keep_config
+from torchrec_gnn.cli.schema import JobConfig, build
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.reporting import print_summary
+from torchrec_gnn.training import WandbTracker, fit
+from torchrec_gnn.training.devices import choose_device
+from torchrec_gnn.training.folder import claim
+
+log = logging.getLogger(__name__)
+
+
+def run_job(composed: DictConfig) -> float | None:
+    """The monitored validation metric, for a sweeper to optimise; None if the job failed.
+
+    A failure is reported here and now, since a sweep would keep it until its last job ends.
+    """
+    reuse_freed_memory()
+    with log_to_terminal():
+        try:
+            return _train(job_config(composed), Path(HydraConfig.get().runtime.output_dir))
+        except (InputError, OmegaConfBaseException, OSError) as error:
+            log.error(f"Error: {error}")
+        except Exception as error:
+            if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't alloc" in str(
+                error
+            ):
+                log.error(
+                    "Error: out of memory. Lower train.batch_size, sampler.num_negatives or "
+                    f"model.embedding_dim. ({error})"
+                )
+            else:
+                log.exception("Error: the job failed unexpectedly.")
+    return None
+
+
+def _train(config: dict[str, Any], folder: Path) -> float:
+    job = JobConfig(**config)
+    device = choose_device(job.device)
+    loss, sampler = build("loss", job.loss), build("sampler", job.sampler)
+    with claim(folder, job.train.resume):
+        dataset = build("dataset", job.dataset)
+        model = build("model", job.model, num_users=dataset.num_users, num_items=dataset.num_items)
+        with log_to_file(folder / "train.log"):
+            log.info(dataset)
+            log.info(f"Training {job.choices['model']} on {device}, into {folder}")
+            result = fit(
+                model,
+                dataset,
+                loss,
+                sampler,
+                protocol=job.protocol,
+                seed=job.seed,
+                device=str(device),
+                train=job.train,
+                eval=job.eval,
+                folder=folder,
+                tracker=_JobTracker(job, config, folder),
+            )
+    print_summary(result.metrics, str(job.choices["model"]))
+    return result.metrics[f"val/{job.eval.monitor}"]
+
+
+class _JobTracker(WandbTracker):
+    """Also keeps the config, once the run is sure to start: a refused resume must not edit it."""
+
+    def __init__(self, job: JobConfig, config: dict[str, Any], folder: Path) -> None:
+        hydra = HydraConfig.get()
+        names = {"name": job.wandb.name or f"{job.choices['model']}-{job.choices['dataset']}"}
+        if hydra.mode == RunMode.MULTIRUN:
+            sweep = "-".join(Path(hydra.sweep.dir).resolve().parts[-2:])
+            names["name"] += f"-{hydra.job.num}"
+            names["group"] = job.wandb.group or sweep
+        shown = {key: value for key, value in config.items() if key != "wandb"}
+        super().__init__(job.wandb.model_copy(update=names), folder, shown)
+        self.keep_config = lambda: keep_config(config, folder)
+
+    def start(self, recipe: dict[str, Any]) -> None:
+        self.keep_config()
+        super().start(recipe)

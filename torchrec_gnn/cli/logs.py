@@ -1,0 +1,42 @@
+"""Where a job's messages go."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+
+class _AboveProgressBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def log_to_terminal() -> AbstractContextManager[None]:
+    return _attached(_AboveProgressBar())
+
+
+@contextmanager
+def log_to_file(path: Path) -> Iterator[None]:
+    handler = logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    with _attached(handler):
+        try:
+            yield
+        except Exception as error:  # the terminal hears of it further up
+            handler.handle(logging.makeLogRecord({"msg": f"Error: {error}"}))
+            raise
+
+
+@contextmanager
+def _attached(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("torchrec_gnn")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()

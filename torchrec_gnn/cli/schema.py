@@ -1,0 +1,50 @@
+"""Checks a job's config, and builds the parts that it names."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import get_object
+
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.options import OptionError, Seed, Settings, unknown_option
+from torchrec_gnn.training import EvalSettings, TrainSettings, WandbSettings
+from torchrec_gnn.training.protocol import Protocol
+
+
+class JobConfig(Settings):
+    """The schema of each of the four parts is the signature of its `_target_`; see `build`."""
+
+    dataset: dict[str, Any]
+    sampler: dict[str, Any]
+    model: dict[str, Any]
+    loss: dict[str, Any]
+    choices: dict[str, str | None]
+    data_root: Path | None
+    protocol: Protocol
+    seed: Seed
+    device: str
+    train: TrainSettings
+    eval: EvalSettings
+    wandb: WandbSettings
+
+
+def build(group: str, options: dict[str, Any], **facts: Any) -> Any:
+    """Calls `options["_target_"]` with the other options, and the `facts` that it asks for."""
+    options = dict(options)
+    path = options.pop("_target_", None)
+    try:
+        target = get_object(str(path))
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{group}._target_={path} cannot be imported: {error}") from None
+    parameters = inspect.signature(target).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    for name, value in options.items():
+        if name not in parameters and not takes_any:
+            raise InputError(f"{group}.{unknown_option(name, parameters)}")
+        if isinstance(value, dict) and "_target_" in value:
+            options[name] = build(f"{group}.{name}", value)
+    try:
+        return target(**{key: facts[key] for key in facts if key in parameters} | options)
+    except OptionError as error:
+        raise InputError(f"{group}.{error}") from None

@@ -1,0 +1,146 @@
+"""The splits that papers report on, read from disk or downloaded."""
+
+import json
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from torchrec_gnn.data.dataset import Dataset
+from torchrec_gnn.data.split_files import find_file, read_splits
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.options import Fraction, OptionError, Seed, checked
+
+log = logging.getLogger(__name__)
+
+LIGHTGCN = "https://raw.githubusercontent.com/kuandeng/LightGCN/master/Data"
+RECZOO = "https://huggingface.co/datasets/reczoo"
+
+
+class Source(NamedTuple):
+    folder: str
+    url: str
+    md5: dict[str, str | None]
+    """By the publisher's file names."""
+
+
+SOURCES = {
+    "gowalla": Source(
+        "gowalla",
+        f"{LIGHTGCN}/gowalla",
+        {
+            "train.txt": "5eec1eb2edb8dd648377d348b8e136cf",
+            "test.txt": "c04e2c4bcd2389f53ed8281816166149",
+        },
+    ),
+    "yelp2018": Source(
+        "yelp2018",
+        f"{LIGHTGCN}/yelp2018",
+        {
+            "train.txt": "1b8b5d22a227e01d6de002c53d32b4c4",
+            "test.txt": "0d57d7399862c32152b045ec5d2698e7",
+        },
+    ),
+    "amazon_book": Source(
+        "amazon-book",
+        f"{LIGHTGCN}/amazon-book",
+        {
+            "train.txt": "c916ecac04ca72300a016228258b41ed",
+            "test.txt": "30f8ccfea18d25007ba9fb9aba4e174d",
+        },
+    ),
+    "amazon_cds": Source(
+        "AmazonCDs_m1",
+        f"{RECZOO}/AmazonCDs_m1/resolve/main",
+        {
+            "train.txt": "2df6a35cac4373cf3eef95f75568da0a",
+            "test.txt": "d29acb66d0fb74bc3bc0791cbbce5cf2",
+        },
+    ),
+    "amazon_beauty": Source(
+        "AmazonBeauty_m1",
+        f"{RECZOO}/AmazonBeauty_m1/resolve/main",
+        {
+            "train.txt": "53cc9d39bc79f13c9bd3e75bd5121d1d",
+            "test.txt": "66fb687136d55b51742905ece189da31",
+        },
+    ),
+    "ml1m": Source(
+        "Movielens1M_m1",
+        "https://raw.githubusercontent.com/Wenhui-Yu/LCFN/master/dataset/Movielens",
+        {
+            "train_data.json": "4229bc5369f943918103daf7fd92e920",
+            "validation_data.json": "60be3b377d39806f80a43e37c94449f6",
+            "test_data.json": "cdd3ad819512cb87dad2f098c8437df2",
+        },
+    ),
+    "citeulike_a": Source(
+        "CiteUlikeA_m1",
+        "https://raw.githubusercontent.com/chenchongthu/ENMF/master/data/citeulike",
+        {
+            "train.txt": "f037c7ac8f9d8142bb5fd137ff61ad0c",
+            "test.txt": "c9d2de139ac69d480264b6221a567324",
+        },
+    ),
+}
+
+# Files published as one JSON list of items per user, and their names once rewritten as lines.
+FROM_JSON = {
+    "train_data.json": "train.txt",
+    "validation_data.json": "valid.txt",
+    "test_data.json": "test.txt",
+}
+
+
+@checked
+def published_dataset(
+    name: str,
+    root: Path | None = None,
+    holdout: Fraction = 0.1,
+    seed: Seed = 0,
+    url: str | None = None,
+) -> Dataset:
+    """Reads a named data set from its folder under `root`, first downloading what is missing.
+
+    Args:
+        root: Defaults to the user's cache folder. It is only read if the files are there.
+        holdout: As in `read_splits`.
+        seed: As in `read_splits`.
+        url: A mirror of the publisher's folder. Checksums still apply.
+    """
+    if name not in SOURCES:
+        raise OptionError(f"name={name!r}: should be one of {', '.join(SOURCES)}")
+    source = SOURCES[name]
+    root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
+    folder = root.expanduser() / source.folder
+    for file, md5 in source.md5.items():
+        local = FROM_JSON.get(file, file)
+        if find_file(folder, local) is None:
+            download(f"{(url or source.url).rstrip('/')}/{file}", folder / file, md5)
+            if file in FROM_JSON:
+                _rewrite_as_lines(folder / file, folder / local)
+    return read_splits(folder, holdout, seed, name=name)
+
+
+def download(url: str, file: Path, md5: str | None) -> None:
+    """The file appears only once it is whole and matches its checksum."""
+    import pooch  # slow to import, and most runs download nothing
+
+    log.info(f"Downloading {url} to {file.parent}")
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        known_hash = md5 and f"md5:{md5}"
+        pooch.retrieve(url, known_hash, fname=file.name, path=file.parent, progressbar=True)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{file} is missing, and downloading {url} failed: {error}\n"
+            "Try again, or point data_root at a folder that has the data."
+        ) from None
+
+
+def _rewrite_as_lines(source: Path, target: Path) -> None:
+    rows = enumerate(json.loads(source.read_bytes()))
+    partial = target.with_suffix(".partial")
+    partial.write_text("".join(f"{user} {' '.join(map(str, items))}\n" for user, items in rows))
+    partial.replace(target)

@@ -1,0 +1,38 @@
+"""The translation between original ids and positions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchrec_gnn.errors import InputError
+
+
+class Vocabulary:
+    """Ids are text, exactly as given. `ids[position]` is the way back."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self.ids = list(ids)
+
+    @staticmethod
+    def collect(ids: Iterable[str]) -> Vocabulary:
+        """Distinct ids in an order that ignores the input's. Whole numbers come out ascending."""
+        return Vocabulary(sorted(sorted(set(ids)), key=len))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: Sequence[str]) -> Tensor:
+        try:
+            found = np.fromiter(map(self._position.__getitem__, ids), np.int64, len(ids))
+        except KeyError as error:
+            raise InputError(f"unknown id {error.args[0]!r}") from None
+        return torch.from_numpy(found)
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {id_: position for position, id_ in enumerate(self.ids)}

@@ -1,0 +1,77 @@
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from torchrec_gnn.errors import DivergedError
+from torchrec_gnn.evaluation.metrics import user_metrics
+from torchrec_gnn.ops import Pattern, top_k
+from torchrec_gnn.scores import Dot
+
+MAX_BLOCK_RANKS = 2**21  # users × list length held at once
+
+Ranker = Callable[[Tensor, int], Tensor]
+"""(users, k) to their best unseen items, [users, at most k], with -1 where a list runs out."""
+
+
+class Evaluator:
+    """Ranks the whole catalogue for each user who has a relevant item, and averages over them.
+
+    Args:
+        seen: Users × items that are never recommended.
+        relevant: Users × items that count as hits, each pair once.
+        ks: The cut-offs.
+    """
+
+    def __init__(self, seen: Pattern, relevant: Pattern, ks: Sequence[int]) -> None:
+        self.seen, self.relevant, self.ks = seen, relevant, sorted(set(ks))
+        self.users = relevant.row_lengths.nonzero().squeeze(1)
+
+    @torch.no_grad()
+    def of_vectors(self, users: Tensor, items: Tensor, score: Dot) -> dict[str, float]:
+        """The metrics, such as `recall@20`, of all users' and all items' vectors."""
+        if not torch.isfinite(users.norm(dim=1).max() * items.norm(dim=1).max()):
+            raise DivergedError("the model's scores are not finite")
+        return self.of_ranker(
+            lambda rows, k: score.top_k(users[rows], items, k, self.seen, rows).indices
+        )
+
+    def of_popularity(self, degree: Tensor) -> dict[str, float]:
+        """The metrics of recommending the unseen items with the highest `degree`."""
+        # No list reaches deeper than this, so the rest of the catalogue need not be scored.
+        depth = self.ks[-1] + int(self.seen.row_lengths.max())
+        top = degree.argsort(descending=True, stable=True)[:depth]
+        place = torch.full_like(degree, -1).index_copy_(0, top, torch.arange(len(top)).to(top))
+        among = place[self.seen.col] >= 0
+        shape = self.seen.shape[0], len(top)
+        seen = Pattern(self.seen.row[among], place[self.seen.col[among]], shape)
+        scores = -place[top].float().unsqueeze(1)
+
+        def rank(rows: Tensor, k: int) -> Tensor:
+            places = top_k(scores.new_ones(len(rows), 1), scores, k, seen, rows).indices
+            return top[places].masked_fill(places < 0, -1)
+
+        return self.of_ranker(rank)
+
+    def of_ranker(self, ranker: Ranker) -> dict[str, float]:
+        num_items = self.relevant.shape[1]
+        depth = min(self.ks[-1], num_items)
+        totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
+        # Each item's best rank in any list; the extra slot takes the padding.
+        best_rank = self.users.new_full((num_items + 1,), self.ks[-1])
+        for rows in self.users.split(max(1, MAX_BLOCK_RANKS // depth)):
+            lists = ranker(rows, depth)
+            hits = self.relevant.contains(rows.unsqueeze(1), lists)
+            num_relevant = self.relevant.row_lengths[rows]
+            for name, values in user_metrics(hits, num_relevant, self.ks).items():
+                totals[name] = totals[name] + values.sum(0)
+            ranks = torch.arange(lists.size(1), device=lists.device).repeat(len(rows))
+            best_rank.scatter_reduce_(0, lists.flatten() % (num_items + 1), ranks, "amin")
+        means = {name: (total / len(self.users)).tolist() for name, total in totals.items()}
+        means["coverage"] = [int((best_rank[:-1] < k).sum()) / num_items for k in self.ks]
+        return {
+            f"{name}@{k}": value
+            for name, values in means.items()
+            for k, value in zip(self.ks, values, strict=True)
+        }

@@ -1,0 +1,86 @@
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import HeteroData
+
+from torchrec_gnn.batch import Batch, Pair, Request, Vectors
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.nn.base import WeightedSumPassing
+from torchrec_gnn.nn.edges import Edges
+from torchrec_gnn.ops import take
+from torchrec_gnn.options import Count, Described, Positive, checked
+
+
+class GraphRecommender(WeightedSumPassing, Described):
+    """The base of every model. A subclass implements `encode` and `reset_parameters`."""
+
+    def forward(
+        self, data: HeteroData | Graph, batch: Batch | None = None
+    ) -> dict[str, Tensor] | Vectors:
+        """`{"user": z, "item": z}` for all nodes or, given a batch, just what that needs."""
+        graph = Graph.of(data)
+        self.check(graph)
+        if batch is not None:
+            return self.encode(graph, batch.request(graph.num_items))
+        return self.encode(graph, Request()).final._asdict()
+
+    def encode(self, graph: Graph, request: Request) -> Vectors:
+        """The vectors of the requested users and items."""
+        raise NotImplementedError
+
+    def check(self, graph: Graph) -> None:
+        """Raises `InputError` if the model cannot run on this graph."""
+
+    def pool_history(self, items: Tensor, history: Edges, users: Tensor | None = None) -> Tensor:
+        """The model's own message step: each user as the mean of their items' vectors."""
+        return self.send(history.normalized(1, 0, items.dtype), items, users)[0]
+
+    __repr__ = nn.Module.__repr__
+
+
+class TableRecommender(GraphRecommender):
+    """A model that learns a vector for each user and item.
+
+    Args:
+        embedding_dim: The width of the vectors.
+        init: The standard deviation of a normal start, or "xavier" for Xavier uniform.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_users: Count,
+        num_items: Count,
+        embedding_dim: Count = 64,
+        init: Literal["xavier"] | Positive = "xavier",
+    ) -> None:
+        super().__init__()
+        self.init = init
+        self.user_embedding = nn.Embedding(num_users, embedding_dim)
+        self.item_embedding = nn.Embedding(num_items, embedding_dim)
+        TableRecommender.reset_parameters(self)
+
+    @property
+    def tables(self) -> Pair:
+        return Pair(self.user_embedding.weight, self.item_embedding.weight)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for table in self.tables:
+            if self.init == "xavier":
+                torch.nn.init.xavier_uniform_(table)
+            else:
+                torch.nn.init.normal_(table, std=self.init)
+
+    def lookup(self, request: Request) -> Pair:
+        return Pair(take(self.tables.user, request.users), take(self.tables.item, request.items))
+
+    def check(self, graph: Graph) -> None:
+        users, items = map(len, self.tables)
+        if (users, items) != (graph.num_users, graph.num_items):
+            raise InputError(
+                f"the model was built for {users} users and {items} items, "
+                f"but the graph has {graph.num_users} and {graph.num_items}"
+            )

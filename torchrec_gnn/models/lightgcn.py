@@ -1,0 +1,86 @@
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from torchrec_gnn.batch import Pair, Request, Vectors
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.models.base import TableRecommender
+from torchrec_gnn.nn.lightgcn_conv import LightGCNConv, Normalization
+from torchrec_gnn.options import Count, OptionError, Positive, Real, Whole, checked
+
+
+class LightGCN(TableRecommender):
+    r"""`LightGCN <https://arxiv.org/abs/2002.02126>`_: a weighted sum of smoothed tables.
+
+    .. math::
+        \mathbf{E}^{k+1} = \mathbf{D}^{-1/2} \mathbf{A} \mathbf{D}^{-1/2} \mathbf{E}^k \qquad
+        \mathbf{Z} = \sum_{k=0}^{K} \alpha_k \mathbf{E}^k
+
+    Args:
+        num_layers: :math:`K`.
+        readout: "mean" for :math:`\alpha_k = 1 / (K + 1)`, "last" for :math:`\mathbf{E}^K` alone.
+        layer_weights: :math:`\alpha_0 \dots \alpha_K`, in place of the mean.
+        normalization: See :class:`~torchrec_gnn.nn.LightGCNConv`.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_users: Count,
+        num_items: Count,
+        embedding_dim: Count = 64,
+        num_layers: Whole = 3,
+        readout: Literal["mean", "last"] = "mean",
+        layer_weights: list[Real] | None = None,
+        normalization: Normalization = "sqrt",
+        init: Literal["xavier"] | Positive = "xavier",
+    ) -> None:
+        super().__init__(num_users, num_items, embedding_dim, init)
+        self.num_layers = num_layers
+        self.layer_weights = _layer_weights(num_layers, readout, layer_weights)
+        self.conv = LightGCNConv(normalization)
+
+    def encode(self, graph: Graph, request: Request) -> Vectors:
+        layers = self.layers(graph, request)
+        final = Pair(*(self._read_out(side) for side in zip(*layers, strict=True)))
+        return Vectors(request, final, initial=layers[0], tables=self.tables)
+
+    def layers(self, graph: Graph, request: Request) -> list[Pair]:
+        """The requested rows of each layer, from the tables on."""
+        if not self.num_layers:
+            return [self.lookup(request)]
+        dtype, rows = self.tables.user.dtype, (request.users, request.items)
+        matrices = [self.conv.matrix(edges, dtype) for edges in (graph.to_users, graph.to_items)]
+        layers: dict[tuple[int, int], Tensor] = {}
+        # Each table's signal bounces between the two sides without meeting the other's. Following
+        # one to its end lets every product read what the last one left in the cache.
+        for side, x in enumerate(self.tables):
+            for depth in range(self.num_layers):
+                other = 1 - side
+                # Nothing reads the last layer, so it is computed for the requested rows alone.
+                needed = rows[other] if depth == self.num_layers - 1 else None
+                x, layers[depth, side] = self.conv.send(matrices[other], x, needed, rows[side])
+                side = other
+            layers[self.num_layers, side] = x
+        return [Pair(layers[depth, 0], layers[depth, 1]) for depth in range(self.num_layers + 1)]
+
+    def _read_out(self, layers: tuple[Tensor, ...]) -> Tensor:
+        total = layers[0] * self.layer_weights[0]
+        for layer, weight in zip(layers[1:], self.layer_weights[1:], strict=True):
+            total = torch.add(total, layer, alpha=weight)
+        return total
+
+
+def _layer_weights(num_layers: int, readout: str, given: list[float] | None) -> list[float]:
+    if given is None:
+        mean, last = [1 / (num_layers + 1)] * (num_layers + 1), [0.0] * num_layers + [1.0]
+        return mean if readout == "mean" else last
+    if readout == "last":
+        raise OptionError("layer_weights cannot be combined with readout=last")
+    if len(given) != num_layers + 1 or not any(given):
+        raise OptionError(
+            f"layer_weights={given}: should be {num_layers + 1} numbers, not all zero: "
+            f"one for the tables and one for each of the {num_layers} layers"
+        )
+    return given

@@ -1,0 +1,25 @@
+"""The primitives that speed lives in. Nothing here imports the rest of the package.
+
+Each has one interface and two back ends: plain PyTorch, for any device and type, and a Numba kernel
+for large float32 work on the CPU.
+"""
+
+from torchrec_gnn.ops.draws import draw_absent, draw_present
+from torchrec_gnn.ops.product import spmm, spmm_and_take, take
+from torchrec_gnn.ops.scores import sampled_scores
+from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
+from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
+
+__all__ = [
+    "Pattern",
+    "SparseMatrix",
+    "TopK",
+    "draw_absent",
+    "draw_present",
+    "sampled_scores",
+    "spmm",
+    "spmm_and_take",
+    "take",
+    "top_k",
+    "top_k_of_scores",
+]

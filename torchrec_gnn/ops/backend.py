@@ -1,0 +1,43 @@
+"""Chooses between plain PyTorch and the compiled CPU kernels."""
+
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Multiply-adds in one call. Below this a job would spend longer loading Numba than it saves.
+MIN_KERNEL_WORK = 2**22
+
+
+def suits_kernels(work: int, *tensors: Tensor) -> bool:
+    """Whether a call of `work` multiply-adds on these tensors should go to a kernel."""
+    return (
+        not torch.compiler.is_compiling()
+        and work >= MIN_KERNEL_WORK
+        and all(
+            tensor.is_cpu and (tensor.dtype == torch.float32 or not tensor.is_floating_point())
+            for tensor in tensors
+        )
+    )
+
+
+def kernels() -> ModuleType:
+    """The kernels, imported on first use and set to run on as many threads as PyTorch does."""
+    from torchrec_gnn.ops import kernels
+
+    kernels.follow_torch_threads()
+    return kernels
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    """The tensor as a kernel takes it; shares memory with a contiguous one."""
+    return tensor.detach().contiguous().numpy()
+
+
+def check_bounds(index: Tensor, size: int, name: str) -> None:
+    """Kernels do not check their indices, so whatever feeds them must."""
+    if index.numel():
+        low, high = (int(bound) for bound in torch.aminmax(index))
+        if low < 0 or high >= size:
+            raise IndexError(f"{name} {low if low < 0 else high} is outside [0, {size})")

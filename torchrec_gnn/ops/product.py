@@ -1,0 +1,75 @@
+"""Sparse propagation: a sparse matrix times dense vectors."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchrec_gnn.ops.backend import check_bounds, suits_kernels
+from torchrec_gnn.ops.bags import Bags
+from torchrec_gnn.ops.sparse import SparseMatrix
+
+
+def take(x: Tensor, rows: Tensor | None) -> Tensor:
+    """`x[rows]`, or all of `x`. Unlike plain indexing, its gradient is reproducible on the CPU."""
+    if rows is None:
+        return x
+    taken = x.index_select(0, rows.flatten())
+    return taken if rows.dim() == 1 else taken.unflatten(0, rows.shape)
+
+
+def spmm(matrix: SparseMatrix, x: Tensor, rows: Tensor | None = None) -> Tensor:
+    """`matrix @ x`, or only the given rows of it. Differentiable in `x` and in the weights."""
+    return spmm_and_take(matrix, x, rows, None)[0]
+
+
+def spmm_and_take(
+    matrix: SparseMatrix, x: Tensor, rows: Tensor | None, taken: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """`spmm(matrix, x, rows)` and `take(x, taken)`.
+
+    Done apart, each would build a gradient the size of `x`, and the two would then be added.
+    """
+    if x.dim() != 2 or x.size(0) != matrix.shape[1]:
+        raise ValueError(f"expected vectors for {matrix.shape[1]} nodes, got {tuple(x.shape)}")
+    if matrix.weight.requires_grad:
+        values = matrix.weight.index_select(0, matrix.pattern.compressed.order)
+        return take(_bags(matrix, values).times(x), rows), take(x, taken)
+    product, x_taken = _Product.apply(matrix, x, rows, taken)
+    return product, x if taken is None else x_taken
+
+
+class _Product(torch.autograd.Function):
+    """The product is linear: its gradient is the transposed product, and needs no activations."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, matrix: SparseMatrix, x: Tensor, rows: Tensor | None, taken: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        ctx.matrix, ctx.rows, ctx.taken, ctx.selected = matrix, rows, taken, None
+        x, bags = x.detach(), _bags(matrix, matrix.values)
+        if rows is not None and suits_kernels(len(matrix.pattern) * x.size(1), x, bags.values):
+            check_bounds(rows, matrix.shape[0], "row")
+            ctx.selected = bags.select_rows(rows)
+            product = ctx.selected.times(x)
+        else:
+            product = take(bags.times(x), rows)
+        return product, None if taken is None else take(x, taken)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor, None, None]:
+        matrix, (grad, grad_taken) = ctx.matrix, grads
+        if ctx.selected is not None:
+            grad = ctx.selected.transposed(matrix.shape[1]).times(grad)
+        else:
+            if ctx.rows is not None:
+                grad = grad.new_zeros(matrix.shape[0], grad.size(1)).index_add_(0, ctx.rows, grad)
+            grad = spmm(matrix.transposed, grad)
+        if ctx.taken is not None:
+            grad.index_add_(0, ctx.taken, grad_taken)
+        return None, grad, None, None
+
+
+def _bags(matrix: SparseMatrix, values: Tensor) -> Bags:
+    indptr, indices, _ = matrix.pattern.compressed
+    return Bags(indptr, indices, values)

@@ -1,0 +1,54 @@
+"""Files that are either whole or absent, and safe to open."""
+
+import os
+import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+
+from torchrec_gnn.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Writes beside `path`, which keeps its old content until the new is wholly on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, RuntimeError) as error:  # `torch.save` wraps a failed write in the latter
+        raise InputError(f"could not write {path}: {error.__context__ or error}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_tensors(content: dict[str, Any], path: Path) -> None:
+    with replacing(path) as file:
+        torch.save({"format_version": FORMAT_VERSION, **content}, file)
+
+
+def load_tensors(path: Path) -> dict[str, Any]:
+    """Reads tensors and plain values onto the CPU. Nothing in the file is executed."""
+    try:
+        with zipfile.ZipFile(path) as archive:  # `torch.load` ignores the archive's checksums
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
+        content = torch.load(path, map_location="cpu", weights_only=True)
+        version = content["format_version"]
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, LookupError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by torchrec-gnn") from None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads format {FORMAT_VERSION}; "
+            "upgrade torchrec-gnn"
+        )
+    return content

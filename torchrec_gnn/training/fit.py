@@ -1,0 +1,73 @@
+"""The one call that trains, tests and saves a model."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import InstanceOf
+
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.losses import BPR, Loss
+from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.options import Seed, checked
+from torchrec_gnn.samplers import Sampler, UniformSampler
+from torchrec_gnn.training.devices import choose_device
+from torchrec_gnn.training.folder import HISTORY, METRICS, MODEL, claim, write_json
+from torchrec_gnn.training.protocol import Protocol
+from torchrec_gnn.training.run import Recipe, Run
+from torchrec_gnn.training.saved import save_run
+from torchrec_gnn.training.settings import EvalSettings, TrainSettings
+from torchrec_gnn.training.trackers import Tracker
+
+
+@dataclass(frozen=True)
+class Result:
+    metrics: dict[str, Any]
+    """As in `metrics.json`."""
+    history: list[dict[str, float]] = field(repr=False)
+    """One row per epoch, as in `history.json`."""
+
+
+@checked
+def fit(
+    model: GraphRecommender,
+    dataset: InstanceOf[Dataset],
+    loss: Loss | None = None,
+    sampler: Sampler | None = None,
+    *,
+    protocol: Protocol = "validation",
+    seed: Seed = 0,
+    device: str = "auto",
+    train: TrainSettings | None = None,
+    eval: EvalSettings | None = None,
+    folder: Path | None = None,
+    tracker: Tracker | None = None,
+) -> Result:
+    """Trains `model` from a fresh, seeded start, and leaves the chosen weights in it.
+
+    Args:
+        loss: Defaults to `BPR()`.
+        sampler: Defaults to `UniformSampler()`.
+        train: `TrainSettings`, or a dict of them.
+        eval: `EvalSettings`, or a dict of them.
+        folder: Where checkpoints and results go. Without it, nothing is written.
+    """
+    train, eval, tracker = train or TrainSettings(), eval or EvalSettings(), tracker or Tracker()
+    loss, sampler = loss or BPR(), UniformSampler() if sampler is None else sampler
+    recipe = Recipe(dataset, model, loss, sampler, protocol, seed, train, eval)
+    folder = folder and folder.expanduser()
+    with nullcontext() if folder is None else claim(folder, train.resume):
+        run = Run(recipe, choose_device(device), folder)
+        tracker.start(recipe.describe())
+        try:
+            metrics, history = run.execute(tracker)
+            if folder is not None:
+                save_run(folder, recipe.describe(), run.trainer.weights(), dataset)
+                write_json(history, folder / HISTORY)
+                write_json(metrics, folder / METRICS)  # last, as it marks the run finished
+        except BaseException:
+            tracker.finish(None, None)
+            raise
+        tracker.finish(metrics, folder and folder / MODEL)
+    return Result(metrics, history)

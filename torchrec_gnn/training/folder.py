@@ -1,0 +1,81 @@
+"""A run's folder: who may write to it, and when it gets a checkpoint."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.training.files import load_tensors, replacing, save_tensors
+
+CHECKPOINT, MODEL, METRICS, HISTORY = "checkpoint.pt", "model.pt", "metrics.json", "history.json"
+
+MAX_SAVING_SHARE = 0.05  # of the run's time
+FREE_ON_RESUME = {"train.epochs", "train.patience"}
+
+
+@contextmanager
+def claim(folder: Path, resume: Path | None) -> Iterator[None]:
+    """Holds the folder for one run. It must not have another's results, unless to continue them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.resolve() / ".lock", blocking=False, is_singleton=True)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another run is writing to {folder}") from None
+    try:
+        held = [name for name in (METRICS, MODEL, CHECKPOINT, HISTORY) if (folder / name).exists()]
+        if held and not (resume and resume.expanduser().resolve() == folder.resolve()):
+            raise InputError(
+                f"{folder} already holds a run ({held[0]}). "
+                f"Choose another folder, or continue that run with train.resume={folder}"
+            )
+        yield
+    finally:
+        lock.release()
+
+
+def write_json(content: Any, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(content, indent=2).encode() + b"\n")
+
+
+class Checkpoints:
+    """Saves after every epoch, or less often where epochs are so short that it would slow them."""
+
+    def __init__(self, folder: Path | None, recipe: dict[str, Any]) -> None:
+        self.folder, self.recipe = folder, recipe
+        self._next_due = 0.0
+
+    def save(self, state: Callable[[], dict[str, Any]], force: bool = False) -> None:
+        start = time.monotonic()
+        if self.folder is not None and (force or start >= self._next_due):
+            save_tensors({"recipe": self.recipe, **state()}, self.folder / CHECKPOINT)
+            self._next_due = start + (time.monotonic() - start) / MAX_SAVING_SHARE
+
+    def load(self, run: Path) -> dict[str, Any]:
+        """The state of `run`, which must have been following the same recipe."""
+        path = run.expanduser() / CHECKPOINT
+        if not path.is_file():
+            raise InputError(f"train.resume={run}: that is not a folder with a {CHECKPOINT}")
+        state = load_tensors(path)
+        before, now = _flat(state.pop("recipe")), _flat(self.recipe)
+        for key in before:
+            if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
+                raise InputError(
+                    f"cannot resume {run}: it has {key}={before[key]}, not {now[key]}. "
+                    f"Of the recipe, only {' and '.join(sorted(FREE_ON_RESUME))} may change"
+                )
+        return state
+
+
+def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        nested = isinstance(value, dict)
+        flat.update(_flat(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return flat

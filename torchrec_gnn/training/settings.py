@@ -1,0 +1,73 @@
+"""The options of a run that belong to none of dataset, sampler, model and loss."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from torchrec_gnn.evaluation import METRICS
+from torchrec_gnn.options import Count, Positive, Settings, Whole
+
+MIN_STEPS_PER_EPOCH = 32
+AUTO_BATCH_SIZES = (32, 2048)
+
+
+class TrainSettings(Settings):
+    epochs: Whole = 1000
+    """At most. 0 evaluates the model as it starts."""
+    patience: Count | None = 10
+    """Stop after this many evaluations in a row without a new best. None never stops early."""
+    batch_size: Count | Literal["auto"] = "auto"
+    lr: Positive = 1e-3
+    resume: Path | None = None
+    """A run folder to continue from."""
+
+    def rows_per_batch(self, rows_per_epoch: int) -> int:
+        """If automatic, the papers' 2,048, halved while an epoch has too few steps to learn."""
+        if self.batch_size != "auto":
+            return self.batch_size
+        smallest, size = AUTO_BATCH_SIZES
+        while size > smallest and rows_per_epoch < size * MIN_STEPS_PER_EPOCH:
+            size //= 2
+        return size
+
+
+class EvalSettings(Settings):
+    ks: Annotated[list[Count], Field(min_length=1)] = Field(default=[10, 20, 50])
+    monitor: str = "recall@20"
+    """The metric that chooses the epoch."""
+    every: Count = 5
+    """Epochs between evaluations. The last epoch is always evaluated."""
+
+    @field_validator("ks", mode="before")
+    @classmethod
+    def _one_or_many(cls, ks: Any) -> Any:
+        return [ks] if isinstance(ks, int) else ks
+
+    @field_validator("monitor")
+    @classmethod
+    def _any_case(cls, monitor: str) -> str:
+        return monitor.lower()
+
+    @model_validator(mode="after")
+    def _monitor_is_evaluated(self) -> Self:
+        if self.monitor not in [f"{metric}@{k}" for metric in METRICS for k in self.ks]:
+            raise ValueError(
+                f"monitor={self.monitor} is not evaluated: it should be METRIC@K, with K in "
+                f"eval.ks={self.ks} and METRIC one of {', '.join(METRICS)}"
+            )
+        return self
+
+
+class WandbSettings(Settings):
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    """Automatic mode follows W&B's own setting, and is otherwise online only when logged in."""
+    project: Annotated[str, Field(pattern=r"^[^/\\,:#?%]+$", max_length=128)] | None = None
+    entity: str | None = None
+    group: str | None = None
+    name: str | None = None
+    tags: list[Annotated[str, Field(min_length=1, max_length=64)]] = Field(default=[])
+    upload_model: bool = False
+    """Upload `model.pt`, which holds the ids and interactions as well as the weights."""
+    timeout_s: Positive = 15.0
+    """How long to wait for the server at the start and at the end of a run."""

@@ -1,6 +1,7 @@
 """The papers' split format: `train.txt` and `test.txt`, with lines of `user item item ...`."""
 
 import logging
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,13 @@ from torchrec_gnn.options import Fraction, Seed, checked
 log = logging.getLogger(__name__)
 
 SEPARATORS = str.maketrans(dict.fromkeys(',;|"', " "))
-COLUMN_NAMES = {"user", "userid", "uid", "item", "items", "itemid", "itemids", "iid"}
+ITEM_COLUMNS = {"item", "items", "itemid", "itemids", "iid"}
+COLUMN_NAMES = {"user", "userid", "uid", *ITEM_COLUMNS}
+NUMBER = re.compile(r"[-+]?\d+(\.\d+)*(e[-+]?\d+)?", re.IGNORECASE)
+# Cells that splitting at every separator would misread.
+NO_USER = re.compile(r"^[,;|]+[^,;|\s]", re.MULTILINE)
+THOUSANDS = re.compile(r'[;"]\d{1,3}([, \xa0\u202f]\d{3})+([;"]|$)', re.MULTILINE)
+IF_REAL = "Correct it, or set dataset.mixed_ids=true if it is meant that way"
 
 
 class Line(NamedTuple):
@@ -34,7 +41,7 @@ def read_splits(
     Args:
         holdout: The share of each user's training pairs to validate on, if there is no `valid.txt`.
         seed: Chooses those pairs.
-        mixed_ids: Accept a few text ids among numeric ones, which otherwise mean a damaged file.
+        mixed_ids: Accept text or decimals among numeric ids, which otherwise mean a damaged file.
         name: What results call the data. Defaults to the folder's name.
     """
     folder = path.expanduser()
@@ -62,10 +69,15 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
-    text = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
+    decoded = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None or "\0" in str(decoded):
         raise InputError(f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252")
-    rows = map(str.split, str(text).translate(SEPARATORS).splitlines())
+    text = "\n".join(str(decoded).splitlines())
+    if (spaced := text.translate(SEPARATORS)) != text:
+        _refuse_match(file, text, NO_USER, "the first cell, the user, is empty")
+        if not mixed_ids:
+            _refuse_match(file, text, THOUSANDS, f"an id has a thousands separator. {IF_REAL}")
+    rows = map(str.split, spaced.split("\n"))
     lines = [Line(number, fields) for number, fields in enumerate(rows, 1) if fields]
     lines = _without_heading(file, lines, mixed_ids)
     _refuse_table(file, lines)
@@ -88,11 +100,20 @@ def _without_heading(file: Path, lines: list[Line], mixed_ids: bool) -> list[Lin
             break  # data with a damaged user id, not a title
         start += 1
     for position, line in enumerate(lines[:10]):
-        if {field.lower().replace("_", "") for field in line.fields} <= COLUMN_NAMES:
+        names = [field.lower().replace("_", "") for field in line.fields]
+        if set(names) <= COLUMN_NAMES:
+            if names[0] in ITEM_COLUMNS:
+                raise InputError(f"{file}, line {line.number}: the user column must come first")
             start = max(start, position + 1)
     for number, fields in lines[:start]:
         log.warning(f"Skipped line {number} of {file} as a heading: {' '.join(fields)[:60]!r}")
     return lines[start:]
+
+
+def _refuse_match(file: Path, text: str, pattern: re.Pattern[str], problem: str) -> None:
+    if match := pattern.search(text):
+        number = text.count("\n", 0, match.start()) + 1
+        raise InputError(f"{file}, line {number}: {problem}")
 
 
 def _refuse_table(file: Path, lines: list[Line]) -> None:
@@ -107,16 +128,18 @@ def _refuse_table(file: Path, lines: list[Line]) -> None:
 
 
 def _refuse_stray_text(file: Path, lines: list[Line], ids: list[str], column: slice) -> None:
-    if "".join(ids).isdecimal() or not _mostly_numbers(ids):
+    if _is_whole("".join(ids)) or not _mostly_numbers(ids):
         return
     for number, fields in lines:
         for id_ in fields[column]:
-            if not id_.isdecimal():
-                raise InputError(
-                    f"{file}, line {number}: {id_[:40]!r} is not a whole number, as the other ids "
-                    "are. Correct it, or set dataset.mixed_ids=true if it really is an id"
-                )
+            if not _is_whole(id_):
+                problem = f"{id_[:40]!r} is not a whole number, in a file of numeric ids"
+                raise InputError(f"{file}, line {number}: {problem}. {IF_REAL}")
+
+
+def _is_whole(text: str) -> bool:
+    return text.isascii() and text.isdecimal()
 
 
 def _mostly_numbers(ids: list[str]) -> bool:
-    return bool(ids) and 2 * sum(map(str.isdecimal, ids)) >= len(ids)
+    return bool(ids) and 2 * sum(map(bool, map(NUMBER.fullmatch, ids))) >= len(ids)

@@ -19,12 +19,23 @@ train:
   patience: 10  # evaluations without a new best; null never stops early
   batch_size: auto  # 2048, or less on small data
   lr: ???  # comes with the loss
+  warmup_epochs: 0
+  lr_decay: 1.0  # per epoch
+  lr_cut: null  # if set, a failed evaluation restores the best weights and multiplies lr by this
+  clip_norm: null
+  init_from: null  # a finished run whose tables to start from
   resume: null
+
+suggested:  # by the loss, to the sampler
+  num_negatives: 1
 
 eval:
   ks: [10, 20, 50]
   monitor: recall@20
   every: 5
+  every_epoch_from: null
+  item_to_item: false
+  item_mrr_scale: 1
 
 wandb:
   mode: auto  # auto, online, offline or disabled
@@ -44,6 +55,9 @@ hydra:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   # Hydra would write into the folder before the job can check that it holds no finished run.
   output_subdir: null
+  callbacks:
+    refuse_used_folder:
+      _target_: torchrec_gnn.cli.sweeps.RefuseUsedFolder
   job:
     name: train
   help:

@@ -32,7 +32,6 @@ def graph_with(user, item, *edge_types):
 )
 def test_users_and_items_are_found_by_end_points(user, item, edge_types):
     graph = Graph.of(graph_with(user, item, *edge_types))
-    assert graph.node_types == (user, item)
     assert graph.user_degree.tolist() == [2, 1]  # the repeated pair counts once
     assert graph.item_degree.tolist() == [1, 0, 2]
 

@@ -16,7 +16,17 @@ class Batch:
     users: Tensor
     """[rows]"""
     items: Tensor
-    """[rows, 1 + negatives]: the positive, then that row's negatives."""
+    """[rows, 1 + negatives]: the positive, then that row's own negatives."""
+    shared: Tensor | None = None
+    """[shared]: further negatives, for every row."""
+    ignored: Tensor | None = None
+    """[rows, shared]: true where a shared item is no negative for that row."""
+    queries: Tensor | None = None
+    """[rows]: another item of the user's, which PinSAGE embeds in the user's place."""
+    related_items: Tensor | None = None
+    """[rows, any]: items that the loss asked to score against each row's user."""
+    related_users: Tensor | None = None
+    """[rows, any]: users that the loss asked to score against each row's positive."""
 
     @property
     def positives(self) -> Tensor:
@@ -24,29 +34,52 @@ class Batch:
 
     @property
     def negatives(self) -> Tensor:
+        """Each row's own."""
         return self.items[:, 1:]
 
     def __len__(self) -> int:
         return len(self.users)
 
+    def with_negatives(self, negatives: Tensor) -> Batch:
+        return replace(self, items=torch.cat([self.items, negatives], dim=1))
+
     def request(self, num_items: int) -> Request:
         """The vectors that scoring this batch takes."""
-        if self.items.numel() >= num_items:  # then it is cheaper to embed each item once
-            return Request(self.users, None, self, self)
-        slots = torch.arange(self.items.numel(), device=self.items.device)
-        local = replace(self, items=slots.view_as(self.items))
-        return Request(self.users, self.items.flatten(), self, local)
+        users, local = self._numbered("users", "related_users")
+        positives = self.positives
+        if self.related_users is not None:
+            repeated = positives.repeat_interleave(self.related_users.size(1))
+            positives = torch.cat([positives, repeated])
+        fields = "items", "shared", "related_items"
+        if sum(part.numel() for part in self._parts(*fields).values()) >= num_items:
+            return Request(users, None, positives, self, local)  # cheaper to embed each item once
+        items, local = local._numbered(*fields)
+        return Request(users, items, positives, self, local)
+
+    def _parts(self, *fields: str) -> dict[str, Tensor]:
+        return {name: part for name in fields if (part := getattr(self, name)) is not None}
+
+    def _numbered(self, *fields: str) -> tuple[Tensor, Batch]:
+        """These fields' ids end to end, and the batch with each replaced by its position there."""
+        parts = self._parts(*fields)
+        ids = torch.cat([part.flatten() for part in parts.values()])
+        slots = torch.arange(len(ids), device=ids.device).split([p.numel() for p in parts.values()])
+        local = {name: slot.view_as(parts[name]) for name, slot in zip(parts, slots, strict=True)}
+        return ids, replace(self, **local)
 
 
 class Request(NamedTuple):
     """The users and items that a model is asked to embed. None means all of them."""
 
     users: Tensor | None = None
+    """In training, the batch's own users come first."""
     items: Tensor | None = None
+    positives: Tensor | None = None
+    """For each of `users`, the item that they are to predict, and so must not be told."""
     batch: Batch | None = None
-    """In training, the batch that they come from."""
+    """In training, the batch that all this comes from."""
     local: Batch | None = None
-    """The same batch, with each item replaced by its position in the answer."""
+    """The same batch, with each user and item replaced by its position in the answer."""
 
 
 class Pair(NamedTuple):
@@ -65,6 +98,13 @@ class Vectors:
     """The same rows before any propagation, for batch L2."""
     tables: tuple[Tensor, ...]
     """The whole embedding tables, for table L2."""
+    bias: Pair | None = None
+    """A number for each row, added to its scores."""
+
+    @property
+    def batch(self) -> Batch:
+        assert self.request.batch is not None, "only vectors made for a batch can be scored"
+        return self.request.batch
 
     @property
     def local(self) -> Batch:

@@ -17,12 +17,15 @@ ITEM_NAMES = ("item", "items")
 
 
 class Graph:
-    """A view of the user-item edges in a `HeteroData`. One direction is enough."""
+    """A view of the user-item edges in a `HeteroData`. One direction is enough.
 
-    def __init__(self, to_users: Edges, node_types: tuple[str, str] = ("user", "item")) -> None:
+    The items' `x`, if they have one, is their content features.
+    """
+
+    def __init__(self, to_users: Edges, item_features: Tensor | None = None) -> None:
         self.to_users, self.to_items = to_users, to_users.reversed
         self.num_users, self.num_items = to_users.pattern.shape
-        self.node_types = node_types
+        self.item_features = item_features
 
     @staticmethod
     def of(data: HeteroData | Graph, edge_type: EdgeType | None = None) -> Graph:
@@ -40,7 +43,7 @@ class Graph:
         store = data[edge_type]
         shape = _count(data, edge_type[2]), _count(data, edge_type[0])
         edges = Edges.of(_adjacency(store, edge_type), store.get("edge_weight"), shape)
-        return Graph(edges if edge_type[2] == user else edges.reversed, (user, item))
+        return Graph(edges if edge_type[2] == user else edges.reversed, data[item].get("x"))
 
     @property
     def interactions(self) -> Pattern:

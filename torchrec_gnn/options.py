@@ -4,6 +4,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, validate_call
@@ -28,6 +29,9 @@ Seed = Annotated[int, Field(ge=0, lt=2**63), _NUMBER]
 Real = Annotated[float, Field(gt=-_FLOAT32, lt=_FLOAT32), _NUMBER]
 Positive = Annotated[float, Field(gt=0, lt=_FLOAT32), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0, lt=_FLOAT32), _NUMBER]
+# Hydra reads a folder called 2024 as a number.
+Folder = Annotated[Path, BeforeValidator(lambda path: str(path) if type(path) is int else path)]
+UpToOne = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Fraction = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 
 
@@ -38,13 +42,14 @@ class OptionError(InputError):
 def checked(function: Function) -> Function:
     """Checks each call against the function's annotations, and raises `OptionError`."""
     config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
-    validated = validate_call(config=config)(function)
+    # Built at the first call, when every name in the annotations exists.
+    validated = functools.cache(lambda: validate_call(config=config)(function))
     names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
-            return validated(*args, **kwargs)
+            return validated()(*args, **kwargs)
         except ValidationError as error:
             raise OptionError(explain(error, names)) from None
 

@@ -2,36 +2,82 @@
 
 from typing import Literal
 
-import torch.nn.functional as F
+import torch
 from torch import Tensor, nn
 
-from torchrec_gnn.ops import Pattern, TopK, sampled_scores, top_k
+from torchrec_gnn.errors import DivergedError
+from torchrec_gnn.ops import Pattern, TopK, sampled_scores, take, top_k, top_k_of_scores, unit
 from torchrec_gnn.options import Described
 
 ScoreName = Literal["dot", "cosine"]
 
+MAX_PAIRS_AT_ONCE = 2**18
 
-class Dot(nn.Module, Described):
-    """The inner product."""
+
+class Score(nn.Module, Described):
+    """The base of a learnt score function. A subclass implements `forward`.
+
+    The other methods take vectors that have been through `prepare`.
+    """
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        """Two tensors of the same shape [..., width] to scores [...]."""
+        raise NotImplementedError
 
     def prepare(self, vectors: Tensor) -> Tensor:
-        """The vectors whose plain inner product is this score."""
+        """What is done to each vector once, whatever it is then paired with."""
         return vectors
 
     def sampled(self, users: Tensor, items: Tensor, index: Tensor) -> Tensor:
         """User `b` against the items `index[b]`."""
-        return sampled_scores(self.prepare(users), self.prepare(items), index)
+        return self(*torch.broadcast_tensors(users.unsqueeze(1), take(items, index)))
 
-    def top_k(self, users: Tensor, items: Tensor, k: int, seen: Pattern, rows: Tensor) -> TopK:
-        """The best items for each of `users`, who are the rows `rows` of `seen`."""
-        return top_k(self.prepare(users), self.prepare(items), k, seen, rows)
+    def all_pairs(self, users: Tensor, items: Tensor) -> Tensor:
+        blocks = users.split(max(1, MAX_PAIRS_AT_ONCE // len(items)))
+        return torch.cat([self(*torch.broadcast_tensors(b.unsqueeze(1), items)) for b in blocks])
+
+    def top_k(
+        self, users: Tensor, items: Tensor, bias: Tensor | None, k: int, seen: Pattern, rows: Tensor
+    ) -> TopK:
+        """The best items, `bias` added, for each of `users`, who are the rows `rows` of `seen`."""
+        size, lists = max(1, MAX_PAIRS_AT_ONCE // len(items)), []
+        for block, block_rows in zip(users.split(size), rows.split(size), strict=True):
+            scores = self.all_pairs(block, items) + (0 if bias is None else bias)
+            if not scores.isfinite().all():
+                raise DivergedError("the model's scores are not finite")
+            lists.append(top_k_of_scores(scores, k, seen, block_rows))
+        return TopK(*(torch.cat(parts) for parts in zip(*lists, strict=True)))
+
+
+class Dot(Score):
+    """The inner product, which the fast primitives are built for."""
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        return (users * items).sum(-1)
+
+    def sampled(self, users: Tensor, items: Tensor, index: Tensor) -> Tensor:
+        return sampled_scores(users, items, index)
+
+    def all_pairs(self, users: Tensor, items: Tensor) -> Tensor:
+        return users @ items.T
+
+    def top_k(
+        self, users: Tensor, items: Tensor, bias: Tensor | None, k: int, seen: Pattern, rows: Tensor
+    ) -> TopK:
+        if bias is not None:
+            users = torch.cat([users, users.new_ones(len(users), 1)], dim=1)
+            items = torch.cat([items, bias.unsqueeze(1)], dim=1)
+        if not torch.isfinite(users.norm(dim=1).max() * items.norm(dim=1).max()):
+            raise DivergedError("the model's scores are not finite")
+        return top_k(users, items, k, seen, rows)
 
 
 class Cosine(Dot):
     """The inner product of unit vectors."""
 
     def prepare(self, vectors: Tensor) -> Tensor:
-        return F.normalize(vectors, dim=-1)
+        return unit(vectors)
 
 
-SCORES = {"dot": Dot, "cosine": Cosine}
+def as_score(score: ScoreName | Score) -> Score:
+    return score if isinstance(score, Score) else {"dot": Dot, "cosine": Cosine}[score]()

@@ -5,5 +5,8 @@ loss:
   ranking_score: null
   l2: batch
   l2_weight: 1.0e-4
+  dropout: 0.0
 train:
   lr: 1.0e-3
+suggested:
+  num_negatives: 1

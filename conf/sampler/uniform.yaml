@@ -1,3 +1,3 @@
 _target_: torchrec_gnn.samplers.UniformSampler
-num_negatives: 1
-epoch: user  # user, edge or filtered_edge
+num_negatives: ${suggested.num_negatives}
+epoch: user  # user, edge, filtered_edge or item

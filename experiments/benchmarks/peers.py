@@ -70,7 +70,7 @@ def pyg_epoch(run: SavedRun, steps: int, device: str) -> float:
         if len(times) == WARM_UP_STEPS + steps:
             break
     step = (times[-1] - times[WARM_UP_STEPS - 1]) / (len(times) - WARM_UP_STEPS)
-    return step * math.ceil(len(sampler) / batch_size)
+    return step * math.ceil(sampler.num_rows / batch_size)
 
 
 def implicit_ranking(run: SavedRun) -> float:

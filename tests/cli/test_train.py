@@ -39,7 +39,7 @@ def test_the_default_run_beats_popularity_and_reports_both(train):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("model=lightgnc", "no model called 'lightgnc'; choose from lightgcn, mf"),
+        ("model=lightgnc", "no model called 'lightgnc'; choose from lightgcn, mf, ngcf"),
         ("experiment=none", "no experiment called 'none'"),
         ("train.epoch=1", "train.epoch is not an option; did you mean epochs?"),
         ("+train.epoch=1", "train.epoch is not an option; did you mean epochs?"),
@@ -164,3 +164,18 @@ def test_lightgcn_follows_the_authors_curve_on_gowalla(train, data_root):
     assert run.metrics["test/recall@20"] == pytest.approx(0.1071, abs=0.004)
     assert run.metrics["data/train"] == 810_128
     assert "chosen on the test split" in run.out
+
+
+def test_a_used_sweep_folder_is_refused(train):
+    before = contents(train("-m", "seed=0", "train.epochs=1").folder)
+    again = train("-m", "seed=5,6", "train.epochs=1")
+    assert "already holds a sweep" in again.err
+    assert contents(again.folder) == before
+
+
+def test_a_relative_path_that_is_a_number(train, tmp_path):
+    (tmp_path / "2024").mkdir()
+    (tmp_path / "2024/train.txt").write_text("a x y\n")
+    (tmp_path / "2024/test.txt").write_text("a z\n")
+    run = train("dataset=file", "dataset.path=2024", "train.epochs=1", "hydra.job.chdir=true")
+    assert run.metrics["data/items"] == 3

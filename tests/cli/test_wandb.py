@@ -125,3 +125,20 @@ def test_a_wandb_failure_does_not_cost_the_run(monkeypatch, caplog):
     result = fit(MF(data.num_users, data.num_items), data, train={"epochs": 2}, tracker=tracker)
     assert result.metrics["epochs"] == 2
     assert caplog.text.count("W&B stopped logging: BrokenPipeError") == 1
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_the_model_is_uploaded_only_when_asked(monkeypatch, tmp_path, asked):
+    import wandb
+
+    run = mock.Mock(dir="files")
+    monkeypatch.setattr(wandb, "init", lambda **_: run)
+    data, tracker = demo_dataset(), WandbTracker(WandbSettings(mode="offline", upload_model=asked))
+    fit(
+        MF(data.num_users, data.num_items),
+        data,
+        train={"epochs": 0},
+        tracker=tracker,
+        folder=tmp_path,
+    )
+    assert [call.args[0] for call in run.log_artifact.mock_calls] == [tmp_path / "model.pt"] * asked

@@ -1,10 +1,15 @@
 import random
 from collections import Counter
 
+import numpy as np
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_matrix
 
 from tests.helpers import id_pairs
+from torchrec_gnn import InputError
 from torchrec_gnn.data import Dataset, demo_dataset
 
 ids = st.sampled_from(["0", "00", "1", "10", "a", "A", "é", "a b"])
@@ -53,3 +58,35 @@ def test_the_demo_is_seeded_labelled_and_has_tastes():
     genres = Counter((user, item.split("/")[0]) for user, item in id_pairs(demo, "train"))
     in_favourite = sum({user: count for (user, _), count in genres.most_common()[::-1]}.values())
     assert in_favourite > 0.4 * demo.train.size(1)  # a twelfth by chance
+
+
+def test_ids_may_be_arrays_or_whole_numbers():
+    dataset = Dataset.from_ids("log", (np.array(["a", "a"]), torch.tensor([7, 8])), (["a"], [9]))
+    assert dataset.items.ids == ["7", "8", "9"]
+    assert type(dataset.users.ids[0]) is str  # NumPy's own strings could not be loaded from a run
+
+
+@pytest.mark.parametrize(
+    ("train", "options", "message"),
+    [
+        ((["a"], ["x", "y"]), {}, "same length"),
+        ((["a"], [float("nan")]), {}, "type float"),
+        ((["a"], ["x"]), {"holdout": 10}, "holdout=10"),
+    ],
+)
+def test_bad_ids_and_shares_are_refused(train, options, message):
+    with pytest.raises(InputError, match=message):
+        Dataset.from_ids("log", train, (["a"], ["z"]), **options)
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, torch.tensor, csr_matrix, lambda rows: torch.tensor(rows).to_sparse_csr()]
+)
+def test_features_follow_their_ids(form):
+    dataset = build([("u", "a"), ("u", "b")], [])
+    features = dataset.with_features(["b", "unused", "a"], form([[1, 0], [5, 5], [0, 2]]))
+    assert features.graph()["item"].x.to_dense().tolist() == [[0, 2], [1, 0]]
+    with pytest.raises(InputError, match="no features, such as 'a'"):
+        dataset.with_features(["b"], form([[1, 0]]))
+    with pytest.raises(InputError, match="NaN"):
+        dataset.with_features(["a", "b"], form([[1.0], [float("nan")]]))

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.helpers import id_pairs
 from torchrec_gnn import InputError
@@ -60,18 +62,26 @@ def test_file_names_in_any_case(read, tmp_path):
     assert read_splits(tmp_path).fingerprint == clean.fingerprint
 
 
-def test_text_ids(read):
-    dataset = read("user item\nzoë café B\nal b\n", "al café\n", holdout=0)
+@given(st.lists(st.text("aeéèüñßÉç", min_size=1, max_size=6), min_size=1, max_size=20))
+def test_accented_ids_in_any_encoding(read, items):
+    for encoding in "utf-8", "utf-16", "cp1252":
+        dataset = read(f"al {' '.join(items)}\n".encode(encoding), "al x\n")
+        assert set(dataset.items.ids) == {*items, "x"}
+
+
+@pytest.mark.parametrize("header", ["user item", "userId,movieId", "user_id:token\titem_id:token"])
+def test_text_ids(read, header):
+    dataset = read(f"{header}\nzoë café B\nal b\n", "al café\n", holdout=0)
     assert id_pairs(dataset, "train") == {("zoë", "café"), ("zoë", "B"), ("al", "b")}
     assert "34X" in read("1 10 11 34X\n", "1 12\n", mixed_ids=True).items.ids
 
 
-def test_a_supplied_hold_out_is_used_and_no_pair_is_in_two_splits(read, caplog):
+def test_a_supplied_hold_out_is_used_and_a_training_pair_is_in_no_other_split(read, caplog):
     dataset = read(valid="7 10 99\n", test="7 10 99 5\n")
     assert id_pairs(dataset, "train") == TRAIN_PAIRS
     assert id_pairs(dataset, "valid") == {("7", "99")}
-    assert id_pairs(dataset, "test") == {("7", "5")}
-    assert "Dropped 2 test pairs" in caplog.text
+    assert id_pairs(dataset, "test") == {("7", "5"), ("7", "99")}
+    assert "Dropped 1 test pairs" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -92,6 +102,15 @@ def test_a_supplied_hold_out_is_used_and_no_pair_is_in_two_splits(read, caplog):
         ({"train": "7;3 342;5\n"}, "line 1: an id has a thousands separator"),
         ({"train": "7,1\n,2,3\n"}, "line 2: the first cell, the user, is empty"),
         ({"train": "item,user\n1,7\n"}, "line 1: the user column must come first"),
+        (
+            {"train": "user_id,item_id,rating\n7,1,\n"},
+            "line 1: this is a table with a column 'rating'",
+        ),
+        ({"train": "7,1,5\n7,2,\n7,3,4\n8,1,4\n8,2,1\n"}, "looks like a table"),
+        ({"test": "".join(f"{n} {n + 50} 1\n" for n in range(12))}, "repeats a few values"),
+        ({"train": 'user,item\n"u1","Star Wars"\n'}, "line 2: a cell has a space"),
+        ({"train": "u1\tStar Wars\n"}, "line 1: a cell has a space"),
+        ({"train": "movieId,userId\n1,7\n"}, "the user column must come first"),
         ({"train": bytes(range(256))}, "not a text file"),
         ({"test": "<html>Not found</html>"}, "no user of .*test.txt"),
     ],

@@ -102,3 +102,11 @@ def test_hooks_and_subclasses_see_the_messages():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises((ValueError, IndexError), match=message):
         LightGCNConv()(torch.ones(2, 1), **{"edge_index": torch.tensor([[0], [1]]), **arguments})
+
+
+def test_an_edit_between_the_two_passes_does_not_reach_the_gradient():
+    edge_index, x = torch.tensor([[0, 1], [1, 1]]), torch.ones(3, 1, requires_grad=True)
+    out = LightGCNConv(None)(x, edge_index)
+    edge_index[0] = 2
+    out.sum().backward()
+    assert x.grad.tolist() == [[1], [1], [0]]

@@ -7,11 +7,11 @@ from tests.helpers import clusters, id_pairs
 from torchrec_gnn import InputError, fit, load_run
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.splits import distinct
+from torchrec_gnn.files import load_tensors
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF, LightGCN
 from torchrec_gnn.samplers import UniformSampler
 from torchrec_gnn.training import Tracker, TrainSettings
-from torchrec_gnn.training.files import load_tensors
 from torchrec_gnn.training.selection import Selection
 
 DATA = clusters()
@@ -33,7 +33,7 @@ class Recorder(UniformSampler):
 
     def setup(self, graph):
         super().setup(graph)
-        self.graphs = [*getattr(self, "graphs", []), self.pairs]
+        self.graphs = [*getattr(self, "graphs", []), torch.stack([self.pairs.row, self.pairs.col])]
 
 
 class Crash(Tracker):
@@ -169,7 +169,7 @@ def test_the_last_epoch_is_always_evaluated():
 def test_an_equal_result_is_no_improvement():
     best = Selection("m")
     for epoch, value in enumerate([0.0, 0.2, 0.2, 0.1], 1):
-        best.consider(epoch, {"m": value}, {})
+        best.consider(epoch, {"m": value})
     assert (best.epoch, best.is_settled(2), best.is_settled(3)) == (2, True, False)
 
 
@@ -196,3 +196,18 @@ def test_the_automatic_batch_size(rows, size):
 def test_a_bad_setting_is_named():
     with pytest.raises(InputError, match=r"train\.epoch is not an option; did you mean epochs"):
         run(train={"epoch": 1})
+
+
+def test_test_pairs_in_a_supplied_hold_out_count_only_under_paper():
+    half = replace(DATA, valid=DATA.test[:, ::2], valid_is_supplied=True)
+    assert run(half, epochs=0, protocol="paper")[1]["data/test"] == 360
+    assert run(half, epochs=0)[1]["data/test"] == 180
+    with pytest.raises(InputError, match="every test pair of clusters is also in its hold-out"):
+        run(replace(half, valid=DATA.test))
+
+
+def test_a_run_continued_in_place_is_unfinished_until_it_ends(tmp_path):
+    run(epochs=2, folder=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        run(train={"resume": tmp_path}, folder=tmp_path, tracker=Crash(4))
+    assert [file.name for file in tmp_path.glob("*metrics.json")] == ["earlier_metrics.json"]

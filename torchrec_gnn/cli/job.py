@@ -1,6 +1,7 @@
 """One job: from a composed config to a finished run folder."""
 
 import logging
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from omegaconf.errors import OmegaConfBaseException
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 from torchrec_gnn.cli.logs import log_to_file, log_to_terminal
 from torchrec_gnn.cli.records import job_config, keep_config
-from torchrec_gnn.cli.schema import JobConfig, build
+from torchrec_gnn.cli.schema import JobConfig, build, build_model
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.training import WandbTracker, fit
 from torchrec_gnn.training.devices import choose_device
 from torchrec_gnn.training.folder import claim
+from torchrec_gnn.training.selection import monitored
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ def run_job(composed: DictConfig) -> float | None:
     A failure is reported here and now, since a sweep would keep it until its last job ends.
     """
     reuse_freed_memory()
-    with log_to_terminal():
+    # Relative paths mean what they did where the command was typed, even with hydra.job.chdir.
+    with log_to_terminal(), chdir(HydraConfig.get().runtime.cwd):
         try:
             return _train(job_config(composed), Path(HydraConfig.get().runtime.output_dir))
         except (InputError, OmegaConfBaseException, OSError) as error:
@@ -53,7 +56,7 @@ def _train(config: dict[str, Any], folder: Path) -> float:
     loss, sampler = build("loss", job.loss), build("sampler", job.sampler)
     with claim(folder, job.train.resume):
         dataset = build("dataset", job.dataset)
-        model = build("model", job.model, num_users=dataset.num_users, num_items=dataset.num_items)
+        model = build_model(job.model, dataset)
         with log_to_file(folder / "train.log"):
             log.info(dataset)
             log.info(f"Training {job.choices['model']} on {device}, into {folder}")
@@ -64,14 +67,14 @@ def _train(config: dict[str, Any], folder: Path) -> float:
                 sampler,
                 protocol=job.protocol,
                 seed=job.seed,
-                device=str(device),
+                device=device,
                 train=job.train,
                 eval=job.eval,
                 folder=folder,
                 tracker=_JobTracker(job, config, folder),
             )
     print_summary(result.metrics, str(job.choices["model"]))
-    return result.metrics[f"val/{job.eval.monitor}"]
+    return monitored(result.metrics, job.eval.monitor, "val/")
 
 
 class _JobTracker(WandbTracker):

@@ -8,12 +8,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.training.files import replacing
+from torchrec_gnn.files import replacing
 
 CONFIG = "config.yaml"
 HEADER = b"# The config of a torchrec-gnn run.\n"
 GROUPS = ("dataset", "sampler", "loss", "model", "experiment")
-PATHS = ("data_root", "dataset.path", "dataset.root")
+PATHS = ("data_root", "dataset.path", "dataset.root", "train.init_from")
 
 
 def job_config(composed: DictConfig) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """Checks a job's config, and builds the parts that it names."""
 
 import inspect
-from pathlib import Path
 from typing import Any
 
 from hydra.utils import get_object
 
+from torchrec_gnn.data import Dataset
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.options import OptionError, Seed, Settings, unknown_option
+from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.options import Folder, OptionError, Seed, Settings, unknown_option
 from torchrec_gnn.training import EvalSettings, TrainSettings, WandbSettings
 from torchrec_gnn.training.protocol import Protocol
 
@@ -19,14 +20,21 @@ class JobConfig(Settings):
     sampler: dict[str, Any]
     model: dict[str, Any]
     loss: dict[str, Any]
+    suggested: dict[str, Any]
+    """What the loss's config offers to the others', by interpolation."""
     choices: dict[str, str | None]
-    data_root: Path | None
+    data_root: Folder | None
     protocol: Protocol
     seed: Seed
     device: str
     train: TrainSettings
     eval: EvalSettings
     wandb: WandbSettings
+
+
+def build_model(options: dict[str, Any], dataset: Dataset) -> GraphRecommender:
+    sizes = {name: getattr(dataset, name) for name in ("num_users", "num_items", "num_features")}
+    return build("model", options, **sizes)
 
 
 def build(group: str, options: dict[str, Any], **facts: Any) -> Any:

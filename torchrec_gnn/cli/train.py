@@ -54,7 +54,8 @@ def _explain(error: Exception) -> str:
         group, _, name = error.missing_cfg_file.rpartition("/")
         return f"there is no {group} called {name!r}; choose from {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):
-        return f"cannot read {error.override} as KEY=VALUE; quote a value with unusual characters"
+        hint = """A value with unusual characters needs two sets of quotes: "KEY='VALUE'\""""
+        return f"cannot read {error.override} as KEY=VALUE. {hint}"
     cause = error.__cause__
     if isinstance(cause, OmegaConfBaseException) and "not in struct" in str(cause):
         group = str(cause.full_key).removesuffix(str(cause.key))

@@ -3,8 +3,10 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +15,8 @@ from torch_geometric.data import HeteroData
 
 from torchrec_gnn.data.splits import distinct, split_per_user
 from torchrec_gnn.data.vocabulary import Vocabulary
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.options import Fraction, Seed, checked
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +29,10 @@ IdPairs = tuple[list[str], list[str]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Two vocabularies and three disjoint splits, each [2, pairs] of sorted positions."""
+    """Two vocabularies and three splits, each [2, pairs] of sorted positions.
+
+    The splits are disjoint, except that a supplied `valid` may share pairs with `test`.
+    """
 
     name: str
     users: Vocabulary
@@ -35,21 +42,32 @@ class Dataset:
     test: Tensor
     valid_is_supplied: bool
     """False if `valid` was held out of the training pairs that came with the data."""
+    item_features: Tensor | None = None
+    """[items, features] in float32, dense or sparse."""
 
     @staticmethod
-    def from_ids(
-        name: str,
-        train: IdPairs,
-        test: IdPairs,
-        valid: IdPairs | None = None,
-        holdout: float = 0.1,
-        seed: int = 0,
+    @checked
+    def from_log(
+        name: str, pairs: Any, test: Fraction = 0.2, holdout: Fraction = 0.1, seed: Seed = 0
     ) -> Dataset:
-        """A pair counts once, in the first of train, valid and test that has it.
+        """Tests on a random share `test` of each user's pairs; `holdout` is a share of the rest."""
+        whole, rng = Dataset.from_ids(name, pairs, ([], []), holdout=0), np.random.default_rng(seed)
+        rest, tested = split_per_user(whole.train, test, rng)
+        train, valid = split_per_user(rest, holdout, rng)
+        return replace(whole, train=train, valid=valid, test=tested)
 
-        Without `valid`, the share `holdout` of each user's training pairs takes its place.
+    @staticmethod
+    @checked
+    def from_ids(
+        name: str, train: Any, test: Any, valid: Any = None, holdout: Fraction = 0.1, seed: Seed = 0
+    ) -> Dataset:
+        """Each split is (users, items), two sequences in step of text or whole numbers.
+
+        A pair counts once, and only as a training pair if it is one. Without `valid`, the share
+        `holdout` of each user's training pairs takes its place.
         """
-        given = {"train": train, "valid": valid or ([], []), "test": test}
+        given = {"train": train, "valid": ([], []) if valid is None else valid, "test": test}
+        given = {part: _as_text(part, pairs) for part, pairs in given.items()}
         users, items = (
             Vocabulary.collect(set().union(*(ids[side] for ids in given.values())))
             for side in (0, 1)
@@ -57,14 +75,39 @@ class Dataset:
         splits: dict[str, Tensor] = {}
         for part, (user_ids, item_ids) in given.items():
             pairs = torch.stack([users.positions(user_ids), items.positions(item_ids)])
-            earlier = torch.cat(list(splits.values()), dim=1) if splits else None
-            splits[part] = distinct(pairs, len(items), without=earlier)
+            splits[part] = distinct(pairs, len(items), without=splits.get("train"))
             if dropped := len(user_ids) - splits[part].size(1):
-                log.warning(f"Dropped {dropped:,} {part} pairs that repeat an earlier pair.")
+                log.warning(f"Dropped {dropped:,} {part} pairs that are repeats, or also in train.")
         if valid is None:
             rng = np.random.default_rng(seed)
             splits["train"], splits["valid"] = split_per_user(splits["train"], holdout, rng)
         return Dataset(name, users, items, **splits, valid_is_supplied=valid is not None)
+
+    def with_features(self, ids: Sequence[str], features: Any) -> Dataset:
+        """Adds item features: a tensor, array or SciPy matrix with a row for each of `ids`."""
+        if hasattr(features, "tocoo"):
+            coo = features.tocoo()
+            entries = torch.from_numpy(np.stack([coo.row, coo.col]))
+            features = torch.sparse_coo_tensor(entries, coo.data, coo.shape, check_invariants=True)
+        matrix = torch.as_tensor(features).detach().cpu().float()
+        if matrix.dim() != 2 or matrix.size(0) != len(ids) or len(set(ids)) != len(ids):
+            raise InputError(
+                f"features of shape {tuple(matrix.shape)} need one row for each of "
+                f"{len(set(ids))} distinct ids"
+            )
+        if missing := set(self.items.ids).difference(ids):
+            raise InputError(f"{len(missing)} items have no features, such as {min(missing)!r}")
+        rows, is_dense = Vocabulary(ids).positions(self.items.ids), matrix.layout == torch.strided
+        matrix = (
+            matrix[rows] if is_dense else matrix.to_sparse_coo().index_select(0, rows).coalesce()
+        )
+        if not (matrix if is_dense else matrix.values()).isfinite().all():
+            raise InputError("the item features hold NaN or infinite values")
+        return replace(self, item_features=matrix)
+
+    @property
+    def num_features(self) -> int:
+        return 0 if self.item_features is None else self.item_features.size(1)
 
     @property
     def num_users(self) -> int:
@@ -95,6 +138,8 @@ class Dataset:
         for node_type, vocabulary in ("user", self.users), ("item", self.items):
             data[node_type].num_nodes = len(vocabulary)
             data[node_type].ids = np.array(vocabulary.ids, dtype=object)
+        if self.item_features is not None:
+            data["item"].x = self.item_features
         data[TO_ITEMS].edge_index = pairs.clone()
         data[TO_USERS].edge_index = pairs.flip(0)
         return data
@@ -105,3 +150,13 @@ class Dataset:
             f"{self.name}: {self.num_users:,} users, {self.num_items:,} items; "
             f"{train:,} train, {valid:,} hold-out and {test:,} test pairs"
         )
+
+
+def _as_text(part: str, pairs: Any) -> IdPairs:
+    columns = [ids.tolist() if hasattr(ids, "tolist") else list(ids) for ids in pairs]
+    if len(columns) != 2 or len(columns[0]) != len(columns[1]):
+        raise InputError(f"{part} should be (users, items), two sequences of the same length")
+    for kind in {type(id_) for ids in columns for id_ in ids}:
+        if not issubclass(kind, str | int | np.integer):
+            raise InputError(f"{part} has an id of type {kind.__name__}; use text or whole numbers")
+    return list(map(str, columns[0])), list(map(str, columns[1]))

@@ -3,10 +3,8 @@
 from itertools import islice, product
 
 import numpy as np
-import torch
 
-from torchrec_gnn.data.dataset import Dataset, IdPairs
-from torchrec_gnn.data.splits import split_per_user
+from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.options import Fraction, Seed, checked
 
 GENRES = "blues choral disco folk funk house jazz metal opera punk reggae soul".split()
@@ -27,7 +25,7 @@ def demo_dataset(holdout: Fraction = 0.1, seed: Seed = 0) -> Dataset:
         holdout: The share of each user's training pairs to validate on.
         seed: Generates the data and chooses its splits.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, 1])  # not the stream that splits
     users = [f"{name}_{n:02}" for n, name in islice(product(range(100), NAMES), NUM_USERS)]
     items = [f"{genre}/{mood}-{place}" for genre, mood, place in product(GENRES, MOODS, PLACES)]
 
@@ -40,8 +38,6 @@ def demo_dataset(holdout: Fraction = 0.1, seed: Seed = 0) -> Dataset:
     arrival = (rng.exponential(size=appeal.shape) / appeal).argsort(axis=1).argsort(axis=1)
     heard = arrival < rng.integers(*ALBUMS_PER_USER, size=(NUM_USERS, 1))
 
-    def named(pairs: torch.Tensor) -> IdPairs:
-        return [users[u] for u in pairs[0].tolist()], [items[i] for i in pairs[1].tolist()]
-
-    train, test = split_per_user(torch.from_numpy(np.stack(heard.nonzero())), 0.2, rng)
-    return Dataset.from_ids("demo (generated)", named(train), named(test), None, holdout, seed)
+    listeners, albums = heard.nonzero()
+    pairs = [users[user] for user in listeners], [items[item] for item in albums]
+    return Dataset.from_log("demo (generated)", pairs, holdout=holdout, seed=seed)

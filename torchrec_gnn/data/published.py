@@ -1,16 +1,21 @@
-"""The splits that papers report on, read from disk or downloaded."""
+"""The data sets that papers report on, read from disk or downloaded."""
 
 import json
 import logging
+import zipfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
 
+from torchrec_gnn.data.content import read_citeulike_t, read_ml100k
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.split_files import find_file, read_splits
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.options import Fraction, OptionError, Seed, checked
+from torchrec_gnn.files import replacing
+from torchrec_gnn.options import Folder, Fraction, OptionError, Seed, checked
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +28,9 @@ class Source(NamedTuple):
     url: str
     md5: dict[str, str | None]
     """By the publisher's file names."""
+    read: Callable[..., Dataset] = read_splits
+    is_zip: bool = False
+    """Whether `url` is one archive, which has the files in `folder`."""
 
 
 SOURCES = {
@@ -83,6 +91,22 @@ SOURCES = {
             "test.txt": "c9d2de139ac69d480264b6221a567324",
         },
     ),
+    "citeulike_t": Source(
+        "citeulike-t",
+        "https://raw.githubusercontent.com/js05212/citeulike-t/master",
+        {
+            "users.dat": "4e6b896cc923445803c1b8f12eb1c3bd",
+            "mult.dat": "b8fdefb63bdd4c9b56bc5b7c488b3184",
+        },
+        read_citeulike_t,
+    ),
+    "ml100k": Source(
+        "ml-100k",
+        "https://files.grouplens.org/datasets/movielens/ml-100k.zip",
+        {"u.data": None, "u.item": None},
+        read_ml100k,
+        is_zip=True,
+    ),
 }
 
 # Files published as one JSON list of items per user, and their names once rewritten as lines.
@@ -96,7 +120,7 @@ FROM_JSON = {
 @checked
 def published_dataset(
     name: str,
-    root: Path | None = None,
+    root: Folder | None = None,
     holdout: Fraction = 0.1,
     seed: Seed = 0,
     url: str | None = None,
@@ -107,20 +131,30 @@ def published_dataset(
         root: Defaults to the user's cache folder. It is only read if the files are there.
         holdout: As in `read_splits`.
         seed: As in `read_splits`.
-        url: A mirror of the publisher's folder. Checksums still apply.
+        url: A mirror of the publisher's folder or archive. Checksums still apply.
     """
     if name not in SOURCES:
         raise OptionError(f"name={name!r}: should be one of {', '.join(SOURCES)}")
     source = SOURCES[name]
     root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
     folder = root.expanduser() / source.folder
+    url = (url or source.url).rstrip("/")
     for file, md5 in source.md5.items():
         local = FROM_JSON.get(file, file)
-        if find_file(folder, local) is None:
-            download(f"{(url or source.url).rstrip('/')}/{file}", folder / file, md5)
-            if file in FROM_JSON:
-                _rewrite_as_lines(folder / file, folder / local)
-    return read_splits(folder, holdout, seed, name=name)
+        if find_file(folder, local) is not None:
+            continue
+        if source.is_zip:
+            _extract(url, f"{source.folder}/{file}", folder)
+        else:
+            download(f"{url}/{file}", folder / file, md5)
+        if file in FROM_JSON:
+            _rewrite_as_lines(folder / file, folder / local)
+    try:
+        return source.read(folder, holdout, seed, name=name)
+    except InputError:
+        raise
+    except (ValueError, IndexError) as error:
+        raise InputError(f"the files in {folder} are not as published: {error}") from None
 
 
 def download(url: str, file: Path, md5: str | None) -> None:
@@ -139,8 +173,24 @@ def download(url: str, file: Path, md5: str | None) -> None:
         ) from None
 
 
+def _extract(url: str, member: str, folder: Path) -> None:
+    archive = folder / "download.zip"
+    if not archive.exists():
+        download(url, archive, None)
+    try:
+        with zipfile.ZipFile(archive) as files:
+            _write_whole(folder / Path(member).name, files.read(member))
+    except (zipfile.BadZipFile, zlib.error, KeyError) as error:
+        archive.unlink()
+        raise InputError(f"the archive from {url} is damaged: {error}. Try again") from None
+
+
 def _rewrite_as_lines(source: Path, target: Path) -> None:
     rows = enumerate(json.loads(source.read_bytes()))
-    partial = target.with_suffix(".partial")
-    partial.write_text("".join(f"{user} {' '.join(map(str, items))}\n" for user, items in rows))
-    partial.replace(target)
+    lines = (f"{user} {' '.join(map(str, items))}\n" for user, items in rows)
+    _write_whole(target, "".join(lines).encode())
+
+
+def _write_whole(file: Path, content: bytes) -> None:
+    with replacing(file) as partial:
+        partial.write(content)

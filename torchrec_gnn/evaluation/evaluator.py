@@ -1,13 +1,12 @@
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor
 
-from torchrec_gnn.errors import DivergedError
 from torchrec_gnn.evaluation.metrics import user_metrics
 from torchrec_gnn.ops import Pattern, top_k
-from torchrec_gnn.scores import Dot
+from torchrec_gnn.scores import Score
 
 MAX_BLOCK_RANKS = 2**21  # users × list length held at once
 
@@ -29,12 +28,12 @@ class Evaluator:
         self.users = relevant.row_lengths.nonzero().squeeze(1)
 
     @torch.no_grad()
-    def of_vectors(self, users: Tensor, items: Tensor, score: Dot) -> dict[str, float]:
-        """The metrics, such as `recall@20`, of all users' and all items' vectors."""
-        if not torch.isfinite(users.norm(dim=1).max() * items.norm(dim=1).max()):
-            raise DivergedError("the model's scores are not finite")
+    def of_vectors(self, vectors: Mapping[str, Tensor], score: Score) -> dict[str, float]:
+        """The metrics, such as `recall@20`, of what a model returns for the whole graph."""
+        users, items = score.prepare(vectors["user"]), score.prepare(vectors["item"])
+        bias = vectors.get("item_bias")
         return self.of_ranker(
-            lambda rows, k: score.top_k(users[rows], items, k, self.seen, rows).indices
+            lambda rows, k: score.top_k(users[rows], items, bias, k, self.seen, rows).indices
         )
 
     def of_popularity(self, degree: Tensor) -> dict[str, float]:

@@ -1,6 +1,8 @@
 """From a batch's vectors to the number that training lowers."""
 
 from torchrec_gnn.losses.base import Loss
-from torchrec_gnn.losses.pairwise import BPR
+from torchrec_gnn.losses.pairwise import BPR, Hinge, Softmax
+from torchrec_gnn.losses.pointwise import BCE, CCL, MSE, Binary
+from torchrec_gnn.losses.ultragcn import UltraGCNLoss
 
-__all__ = ["BPR", "Loss"]
+__all__ = ["BCE", "BPR", "CCL", "MSE", "Binary", "Hinge", "Loss", "Softmax", "UltraGCNLoss"]

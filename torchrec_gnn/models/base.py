@@ -1,6 +1,5 @@
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
@@ -12,19 +11,29 @@ from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.ops import take
 from torchrec_gnn.options import Count, Described, Positive, checked
 
+Init = Literal["xavier"] | Positive
+
 
 class GraphRecommender(WeightedSumPassing, Described):
-    """The base of every model. A subclass implements `encode` and `reset_parameters`."""
+    """The base of every model. A subclass implements `encode`."""
 
     def forward(
         self, data: HeteroData | Graph, batch: Batch | None = None
     ) -> dict[str, Tensor] | Vectors:
-        """`{"user": z, "item": z}` for all nodes or, given a batch, just what that needs."""
+        """`{"user": z, "item": z}` for all nodes or, given a batch, just what that needs.
+
+        A model with biases adds "item_bias", to be added to each item's scores when ranking.
+        """
         graph = Graph.of(data)
         self.check(graph)
         if batch is not None:
             return self.encode(graph, batch.request(graph.num_items))
-        return self.encode(graph, Request()).final._asdict()
+        vectors = self.encode(graph, Request())
+        bias = {} if vectors.bias is None else {"item_bias": vectors.bias.item}
+        return vectors.final._asdict() | bias
+
+    def reset_parameters(self) -> None:
+        reset_submodules(self)
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
         """The vectors of the requested users and items."""
@@ -33,9 +42,9 @@ class GraphRecommender(WeightedSumPassing, Described):
     def check(self, graph: Graph) -> None:
         """Raises `InputError` if the model cannot run on this graph."""
 
-    def pool_history(self, items: Tensor, history: Edges, users: Tensor | None = None) -> Tensor:
+    def pool_history(self, items: Tensor, history: Edges) -> Tensor:
         """The model's own message step: each user as the mean of their items' vectors."""
-        return self.send(history.normalized(1, 0, items.dtype), items, users)[0]
+        return self.send(history.normalized(1, 0, items.dtype), items)[0]
 
     __repr__ = nn.Module.__repr__
 
@@ -54,13 +63,14 @@ class TableRecommender(GraphRecommender):
         num_users: Count,
         num_items: Count,
         embedding_dim: Count = 64,
-        init: Literal["xavier"] | Positive = "xavier",
+        init: Init = "xavier",
     ) -> None:
         super().__init__()
         self.init = init
         self.user_embedding = nn.Embedding(num_users, embedding_dim)
         self.item_embedding = nn.Embedding(num_items, embedding_dim)
-        TableRecommender.reset_parameters(self)
+        for table in self.tables:
+            reset_table(table, init)
 
     @property
     def tables(self) -> Pair:
@@ -69,10 +79,7 @@ class TableRecommender(GraphRecommender):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         for table in self.tables:
-            if self.init == "xavier":
-                torch.nn.init.xavier_uniform_(table)
-            else:
-                torch.nn.init.normal_(table, std=self.init)
+            reset_table(table, self.init)
 
     def lookup(self, request: Request) -> Pair:
         return Pair(take(self.tables.user, request.users), take(self.tables.item, request.items))
@@ -84,3 +91,19 @@ class TableRecommender(GraphRecommender):
                 f"the model was built for {users} users and {items} items, "
                 f"but the graph has {graph.num_users} and {graph.num_items}"
             )
+
+
+def reset_table(table: Tensor, init: Init) -> None:
+    if init == "xavier":
+        nn.init.xavier_uniform_(table)
+    else:
+        nn.init.normal_(table, std=init)
+
+
+def reset_submodules(module: nn.Module) -> None:
+    """Resets each outermost submodule that knows how."""
+    for child in module.children():
+        if callable(reset := getattr(child, "reset_parameters", None)):
+            reset()
+        else:
+            reset_submodules(child)

@@ -5,9 +5,9 @@ from torch import Tensor
 
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.base import TableRecommender
+from torchrec_gnn.models.base import Init, TableRecommender
 from torchrec_gnn.nn.lightgcn_conv import LightGCNConv, Normalization
-from torchrec_gnn.options import Count, OptionError, Positive, Real, Whole, checked
+from torchrec_gnn.options import Count, OptionError, Real, Whole, checked
 
 
 class LightGCN(TableRecommender):
@@ -34,7 +34,7 @@ class LightGCN(TableRecommender):
         readout: Literal["mean", "last"] = "mean",
         layer_weights: list[Real] | None = None,
         normalization: Normalization = "sqrt",
-        init: Literal["xavier"] | Positive = "xavier",
+        init: Init = "xavier",
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
         self.num_layers = num_layers

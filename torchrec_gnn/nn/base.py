@@ -1,5 +1,7 @@
 """What the layers share: a weighted sum over each node's neighbours."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
@@ -14,8 +16,8 @@ class WeightedSumPassing(MessagePassing):
     explainer, a hook, a subclass's own `message`, or `torch.compile`.
     """
 
-    def __init__(self) -> None:
-        super().__init__(aggr="sum")
+    def __init__(self, aggr: str = "sum") -> None:
+        super().__init__(aggr=aggr)
 
     def send(
         self,
@@ -25,7 +27,7 @@ class WeightedSumPassing(MessagePassing):
         taken: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """What the targets `rows` receive, and the sources `taken` as they were. None means all."""
-        if x.dim() == 2 and not self._messages_are_watched():
+        if x.dim() == 2 and self.aggr == "sum" and not self._messages_are_watched():
             return spmm_and_take(matrix, x, rows, taken)
         edge_index = torch.stack([matrix.pattern.col, matrix.pattern.row])
         size = matrix.shape[1], matrix.shape[0]
@@ -50,3 +52,8 @@ class WeightedSumPassing(MessagePassing):
                 for moment in ("pre_", "")
             )
         )
+
+
+def check_choice(name: str, value: str | None, choices: Collection[str | None]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}")

@@ -51,35 +51,56 @@ class Edges:
     def reversed(self) -> Edges:
         return Edges(self.pattern.transposed, self.weight)
 
-    def normalized(self, target: float, source: float, dtype: torch.dtype) -> SparseMatrix:
+    def target_degree(self, dtype: torch.dtype) -> Tensor:
+        """[targets, 1]: the sum of the weights that each receives."""
+        if self.weight is None and not torch.compiler.is_compiling():
+            return self.pattern.row_lengths.to(dtype).unsqueeze(1)
+        weight = self._exact_weight(dtype)
+        degree = weight.new_zeros(self.pattern.shape[0]).index_add(0, self.pattern.row, weight)
+        return degree.to(dtype).unsqueeze(1)
+
+    def normalized(
+        self, target: float, source: float, dtype: torch.dtype, added_degree: int = 0
+    ) -> SparseMatrix:
         """Each weight divided by `target degree ** target` and `source degree ** source`."""
-        weight = self.weight
+        weight, recipe = self.weight, (target, source, dtype, added_degree)
         if torch.compiler.is_compiling() or (weight is not None and not _can_compare(weight)):
-            return SparseMatrix(self.pattern, self._normalize(target, source, dtype))
-        key = "normalized", target, source, dtype, weight is None
-        kept: dict[str, Any] = self.pattern.memo(key, dict)
+            return SparseMatrix(self.pattern, self._normalize(*recipe))
+        kept: dict[str, Any] = self.pattern.memo(("normalized", recipe, weight is None), dict)
         if not kept or (weight is not None and not torch.equal(weight, kept["weight"])):
             with torch.inference_mode(False):
                 kept["weight"] = None if weight is None else weight.clone()
-                kept["normalized"] = self._normalize(target, source, dtype), {}
+                kept["normalized"] = self._normalize(*recipe), {}
         return SparseMatrix(self.pattern, *kept["normalized"])
 
-    def _normalize(self, target: float, source: float, dtype: torch.dtype) -> Tensor:
+    def _normalize(self, target: float, source: float, dtype: torch.dtype, added: int) -> Tensor:
         pattern = self.pattern
-        exact = torch.promote_types(dtype, torch.float32)  # half precision cannot count degrees
-        weight = torch.ones_like(pattern.row) if self.weight is None else self.weight
-        scaled = weight = weight.to(exact)
+        scaled = weight = self._exact_weight(dtype)
         ends = (pattern.row, pattern.shape[0], target), (pattern.col, pattern.shape[1], source)
         for nodes, num_nodes, power in ends:
             if power:
-                degree = weight.new_zeros(num_nodes).index_add(0, nodes, weight)
+                degree = weight.new_full((num_nodes,), added).index_add(0, nodes, weight)
                 factor = degree.masked_fill(degree == 0, torch.inf).pow(-power)
                 scaled = scaled * factor.index_select(0, nodes)
         return scaled.to(dtype, copy=scaled is self.weight)
 
+    def _exact_weight(self, dtype: torch.dtype) -> Tensor:
+        exact = torch.promote_types(dtype, torch.float32)  # half precision cannot count degrees
+        if self.weight is None:
+            return torch.ones_like(self.pattern.row, dtype=exact)
+        return self.weight.to(exact)
+
 
 def source_of(x: Tensor | OptPairTensor) -> Tensor:
     return x if isinstance(x, Tensor) else x[0]
+
+
+def both_of(x: Tensor | OptPairTensor) -> tuple[Tensor, Tensor]:
+    """(sources, targets), for a layer that reads the targets' own vectors too."""
+    sources, targets = (x, x) if isinstance(x, Tensor) else x
+    if targets is None:
+        raise ValueError("this layer needs the targets' vectors: pass x=(x_src, x_dst)")
+    return sources, targets
 
 
 def _can_compare(weight: Tensor) -> bool:
@@ -126,8 +147,8 @@ def _pattern(edge_index: Adj, shape: tuple[int, int]) -> Pattern:
         )
     else:
         plain = edge_index.as_tensor() if isinstance(edge_index, EdgeIndex) else edge_index
-        # Detached, as a view would keep its base alive and so never leave `_PATTERNS`.
-        source, target = plain.detach().long()
+        # A view would follow later edits, and keep its base from ever leaving `_PATTERNS`.
+        source, target = plain.to(torch.long, copy=True)
     return Pattern(target, source, shape)
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import WeightedSumPassing
+from torchrec_gnn.nn.base import WeightedSumPassing, check_choice
 from torchrec_gnn.nn.edges import Edges, source_of
 from torchrec_gnn.ops import SparseMatrix
 
@@ -45,10 +45,7 @@ class LightGCNConv(WeightedSumPassing):
 
     def __init__(self, normalization: Normalization | None = "sqrt") -> None:
         super().__init__()
-        if normalization not in DEGREE_POWERS:
-            raise ValueError(
-                f"normalization must be one of {list(DEGREE_POWERS)}, got {normalization!r}"
-            )
+        check_choice("normalization", normalization, DEGREE_POWERS)
         self.normalization = normalization
 
     def forward(

@@ -1,25 +1,32 @@
 """The primitives that speed lives in. Nothing here imports the rest of the package.
 
-Each has one interface and two back ends: plain PyTorch, for any device and type, and a Numba kernel
-for large float32 work on the CPU.
+Each that runs at every step has one interface and two back ends: plain PyTorch, for any device and
+type, and a Numba kernel for large float32 work on the CPU.
 """
 
-from torchrec_gnn.ops.draws import draw_absent, draw_present
+from torchrec_gnn.ops.draws import AbsentColumns, draw_below, draw_present
+from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
+from torchrec_gnn.ops.norms import half_sum_of_squares, unit
 from torchrec_gnn.ops.product import spmm, spmm_and_take, take
 from torchrec_gnn.ops.scores import sampled_scores
 from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
 from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
 
 __all__ = [
+    "AbsentColumns",
     "Pattern",
     "SparseMatrix",
     "TopK",
-    "draw_absent",
+    "draw_below",
     "draw_present",
+    "half_sum_of_squares",
+    "most_overlapping",
+    "most_visited",
     "sampled_scores",
     "spmm",
     "spmm_and_take",
     "take",
     "top_k",
     "top_k_of_scores",
+    "unit",
 ]

@@ -1,12 +1,18 @@
 """Chooses between plain PyTorch and the compiled CPU kernels."""
 
+import time
+from collections.abc import Callable
 from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 import torch
+from numba.core import event
 from torch import Tensor
 
-# Multiply-adds in one call. Below this a job would spend longer loading Numba than it saves.
+T = TypeVar("T")
+
+# Multiply-adds in one call. Below this a job would spend longer loading a kernel than it saves.
 MIN_KERNEL_WORK = 2**22
 
 
@@ -28,6 +34,15 @@ def kernels() -> ModuleType:
 
     kernels.follow_torch_threads()
     return kernels
+
+
+def timed_without_compiling(work: Callable[[], T]) -> tuple[T, float]:
+    """The result, and the seconds taken less any spent compiling or loading kernels."""
+    compiling: list[float] = []
+    start = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        result = work()
+    return result, time.perf_counter() - start - sum(compiling)
 
 
 def array(tensor: Tensor) -> np.ndarray:

@@ -48,5 +48,5 @@ class Bags(NamedTuple):
         if len(self.indices) > MAX_TRANSPOSED_ENTRIES:
             raise MemoryError(f"a batch may touch at most {MAX_TRANSPOSED_ENTRIES:,} entries")
         # Each thread counts every column, which only pays if it has as many entries to place.
-        threads = min(torch.get_num_threads(), 1 + len(self.indices) // num_columns)
+        threads = min(torch.get_num_threads(), 1 + len(self.indices) // max(1, num_columns))
         return Bags.from_kernel(kernels().transpose(*map(array, self), num_columns, threads))

@@ -1,6 +1,7 @@
-"""Uniform draws of the columns that a row has, or lacks."""
+"""Draws of the columns that a row has, or lacks. The pattern must not repeat an entry."""
 
 import torch
+import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from torchrec_gnn.ops.backend import array, kernels, suits_kernels
@@ -9,41 +10,58 @@ from torchrec_gnn.ops.sparse import Pattern
 WORK_PER_SEARCH = 2048  # a search through all rows at once misses the cache at every step
 
 
-def draw_present(pattern: Pattern, rows: Tensor, generator: Generator) -> Tensor:
-    """One column per row, uniform among that row's entries. Every row must have one."""
-    indptr, indices, _ = pattern.compressed
-    rank = _draw_below(pattern.row_lengths[rows], 1, generator).squeeze(1)
-    return indices[indptr[rows] + rank].long()
-
-
-def draw_absent(pattern: Pattern, rows: Tensor, count: int, generator: Generator) -> Tensor:
-    """`count` columns per row, uniform among those it lacks. Every row must lack one.
-
-    Nothing is redrawn, so a nearly full row costs no more than an empty one: the r-th absent column
-    is r plus the number of entries that have at most r absent columns before them. That holds for
-    patterns without repeated entries.
-    """
-    rank = _draw_below(pattern.shape[1] - pattern.row_lengths[rows], count, generator)
-    indptr, indices, _ = pattern.compressed
-    if suits_kernels(rank.numel() * WORK_PER_SEARCH, rank):
-        kernels().skip_present(array(indptr), array(indices), array(rows), array(rank))
-        return rank
-    gaps = pattern.memo("absent_before", lambda: _absent_before(pattern))
-    rows = rows.unsqueeze(1)
-    passed = torch.searchsorted(gaps, rows * pattern.shape[1] + rank, right=True)
-    return rank + passed - indptr[rows]
-
-
-def _draw_below(limits: Tensor, count: int, generator: Generator) -> Tensor:
+def draw_below(limits: Tensor, count: int, generator: Generator | None) -> Tensor:
+    """[limits, count] whole numbers, each uniform below its row's limit."""
     # float32 has too few values to reach every column of a large catalogue evenly.
     shape = (len(limits), count)
     uniform = torch.rand(shape, dtype=torch.float64, device=limits.device, generator=generator)
     return uniform.mul_(limits.unsqueeze(1)).long()
 
 
-def _absent_before(pattern: Pattern) -> Tensor:
-    """For each entry, the absent columns before it, offset by row so that all rows sort as one."""
+def draw_present(
+    pattern: Pattern, rows: Tensor, generator: Generator | None, other_than: Tensor | None = None
+) -> Tensor:
+    """One column per row, uniform among that row's entries. Every row must have one.
+
+    `other_than` names an entry of each row that is drawn only if the row has no other.
+    """
     indptr, indices, _ = pattern.compressed
-    row = torch.repeat_interleave(pattern.row_lengths)
-    present_before = torch.arange(len(row), device=row.device) - indptr[row]
-    return row * pattern.shape[1] + indices - present_before
+    lengths = pattern.row_lengths[rows]
+    choices = lengths if other_than is None else (lengths - 1).clamp(min=1)
+    entry = indptr[rows] + draw_below(choices, 1, generator).squeeze(1)
+    if other_than is not None:
+        entry += (indices[entry] >= other_than) & (lengths > 1)
+    return indices[entry].long()
+
+
+class AbsentColumns:
+    """Draws among the columns that a row lacks, in proportion to whole `weights` or uniformly.
+
+    Nothing is redrawn, so a nearly full row costs no more than an empty one. Lay the columns end
+    to end, each as long as its weight. A point is drawn on that line with the row's entries cut
+    out, and then moved on by the length of the entries that lay before it.
+    """
+
+    def __init__(self, pattern: Pattern, weights: Tensor | None = None) -> None:
+        self.indptr, indices, _ = pattern.compressed
+        self.ends = None if weights is None else weights.cumsum(0)
+        weights = pattern.row.new_ones(pattern.shape[1]) if weights is None else weights
+        self.length = int(weights.sum())
+        self.cut = F.pad(weights[indices].cumsum(0), (1, 0))
+        row = torch.repeat_interleave(pattern.row_lengths)
+        cut_before = self.cut[:-1] - self.cut[self.indptr[row]]
+        # Where each entry was cut out, offset by row so that all rows sort as one.
+        self.seams = row * self.length + (weights.cumsum(0) - weights)[indices] - cut_before
+
+    def draw(self, rows: Tensor, count: int, generator: Generator) -> Tensor:
+        """`count` columns per row, with replacement. Every row must lack one."""
+        first, last = self.cut[self.indptr[rows]], self.cut[self.indptr[rows + 1]]
+        point = draw_below(self.length - (last - first), count, generator)
+        wanted = point + (rows * self.length).unsqueeze(1)
+        if suits_kernels(point.numel() * WORK_PER_SEARCH, point):
+            passed = torch.empty_like(point)
+            kernels().search_rows(*map(array, (self.indptr, self.seams, rows, wanted, passed)))
+        else:
+            passed = torch.searchsorted(self.seams, wanted, right=True)
+        point += self.cut.take(passed).sub_(first.unsqueeze(1))
+        return point if self.ends is None else torch.searchsorted(self.ends, point, right=True)

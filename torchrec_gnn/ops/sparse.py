@@ -8,9 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from torchrec_gnn.ops.backend import check_bounds
+from torchrec_gnn.ops.backend import check_bounds, suits_kernels
+from torchrec_gnn.ops.bags import MAX_TRANSPOSED_ENTRIES, Bags
 
 T = TypeVar("T")
+
+WORK_PER_SORTED_ENTRY = 64
 
 
 class Compressed(NamedTuple):
@@ -88,11 +91,18 @@ class Pattern:
         return self.row.long() * self.shape[1] + self.col
 
     def _compress(self) -> Compressed:
+        other = self._memo.get((not self.flipped, "compressed"))
+        small = max(len(self), *self.shape) <= MAX_TRANSPOSED_ENTRIES
+        if other and small and suits_kernels(len(self) * WORK_PER_SORTED_ENTRY, self.row):
+            return Compressed(*Bags(*other).transposed(self.shape[0]))
         self.check_bounds()
-        dtype = torch.int32 if max(len(self), *self.shape) < 2**31 else torch.int64
-        order = self._keys().argsort(stable=True)
+        dtype, keys = torch.int32 if small else torch.int64, self._keys()
         indptr = self.row.new_zeros(self.shape[0] + 1, dtype=dtype)
         indptr[1:] = torch.bincount(self.row, minlength=self.shape[0]).cumsum(0)
+        if (keys[1:] >= keys[:-1]).all():
+            order = torch.arange(len(self), dtype=dtype, device=keys.device)
+            return Compressed(indptr, self.col.to(dtype, copy=True), order)
+        order = keys.argsort(stable=True)
         return Compressed(indptr, self.col.to(dtype)[order], order.to(dtype))
 
 

@@ -49,7 +49,7 @@ def top_k_of_scores(scores: Tensor, k: int, excluded: Pattern, rows: Tensor) -> 
         # `topk` settles a tie across the cut as it likes, so those rows get a stable sort.
         tied = best[:, k - 1] == best[:, k]
         indices[tied] = scores[tied].argsort(descending=True, stable=True)[:, : k + 1]
-    return _in_order(best[:, :k], indices[:, :k])
+    return in_order(best[:, :k], indices[:, :k])
 
 
 def _tiled_top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows: Tensor) -> TopK:
@@ -69,10 +69,10 @@ def _tiled_top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows
             tile = buffer[: len(block) * item_tile.size(1)].view(len(block), -1)
             torch.mm(block, item_tile, out=tile)
             push_tile(tile.numpy(), number * TILE[1], *masks, heap_scores[span], heap_items[span])
-    return _in_order(scores, chosen)
+    return in_order(scores, chosen)
 
 
-def _in_order(scores: Tensor, indices: Tensor) -> TopK:
+def in_order(scores: Tensor, indices: Tensor) -> TopK:
     indices, by_index = indices.sort()
     scores, by_score = scores.gather(1, by_index).sort(descending=True, stable=True)
     return TopK(scores, indices.gather(1, by_score).masked_fill_(scores == -torch.inf, -1))

@@ -29,3 +29,6 @@ def print_summary(metrics: dict[str, Any], model_name: str) -> None:
     console.print(f"\nTest metrics on {metrics['data/name']}")
     console.print(f"protocol={protocol}: {PROTOCOL_NOTES[protocol].format_map(metrics)}")
     console.print(table)
+    if related := [key for key in metrics if key.startswith("item_to_item/")]:
+        shown = (f"{key.partition('/')[2]} {metrics[key]:.4f}" for key in related)
+        console.print(f"Item to item: {', '.join(shown)}")

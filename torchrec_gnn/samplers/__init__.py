@@ -1,6 +1,15 @@
 """From the training graph to batches."""
 
 from torchrec_gnn.samplers.base import Sampler
-from torchrec_gnn.samplers.uniform import UniformSampler
+from torchrec_gnn.samplers.per_row import PopularitySampler, UniformSampler
+from torchrec_gnn.samplers.ppr import PPRSampler
+from torchrec_gnn.samplers.shared import InBatchSampler, SharedSampler
 
-__all__ = ["Sampler", "UniformSampler"]
+__all__ = [
+    "InBatchSampler",
+    "PPRSampler",
+    "PopularitySampler",
+    "Sampler",
+    "SharedSampler",
+    "UniformSampler",
+]

@@ -8,12 +8,12 @@ from torch import Generator, Tensor
 from torchrec_gnn.batch import Batch
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.ops import draw_present
+from torchrec_gnn.ops import AbsentColumns, Pattern, draw_present
 from torchrec_gnn.options import Count, Described, checked
 
 log = logging.getLogger(__name__)
 
-EpochScheme = Literal["user", "edge", "filtered_edge"]
+EpochScheme = Literal["user", "edge", "filtered_edge", "item"]
 
 
 class Sampler(Described):
@@ -23,9 +23,12 @@ class Sampler(Described):
         num_negatives: Per row.
         epoch: An epoch has one row per training pair. With "user", a row is a uniform user and one
             of their items, so light users weigh as much as heavy ones. With "edge" and
-            "filtered_edge", each pair comes once, shuffled. Only with "edge" may a negative be one
-            of the user's own items.
+            "filtered_edge", each pair comes once, shuffled. With "item", a row is a uniform query
+            item, one of its users and another of their items. Only with "edge" may a negative be
+            one of the user's own items.
     """
+
+    min_batch_size = 1
 
     @checked
     def __init__(self, num_negatives: Count = 1, epoch: EpochScheme = "user") -> None:
@@ -38,37 +41,59 @@ class Sampler(Described):
 
     def setup(self, graph: Graph) -> None:
         """Reads the training graph, before the first epoch."""
-        self.graph = graph
-        interactions, usable = graph.interactions, graph.user_degree > 0
-        if self.filtered:
-            has_all = graph.user_degree == graph.num_items
-            usable &= ~has_all
-            if has_all.any():
-                count = int(has_all.sum())
-                log.warning(f"Not sampling {count:,} users who have every item, so no negative.")
-        if not usable.any():
-            raise InputError("nothing to train on: no user has both a positive and a negative item")
-        self.users = usable.nonzero().squeeze(1)
-        self.pairs = torch.stack([interactions.row, interactions.col])[:, usable[interactions.row]]
+        self.graph, everything = graph, graph.interactions
+        kept = self._usable_users(graph)[everything.row]
+        self.pairs = Pattern(everything.row[kept], everything.col[kept], everything.shape)
+        nothing = Pattern(everything.row[:0], everything.col[:0], everything.shape)
+        self.excluded = everything if self.filtered else nothing
+        self.allowed = AbsentColumns(self.excluded)
 
-    def __len__(self) -> int:
-        """Rows per epoch."""
-        return self.pairs.size(1)
+    @property
+    def num_rows(self) -> int:
+        """Per epoch."""
+        return len(self.pairs)
 
     def batches(self, batch_size: int, generator: Generator, epoch: int = 1) -> Iterator[Batch]:
         """One epoch, whose number counts from 1. All chance comes from `generator`."""
-        for users, positives in self._rows(generator).split(batch_size, dim=1):
-            negatives = self.negatives(users, generator)
-            yield Batch(users, torch.cat([positives.unsqueeze(1), negatives], dim=1))
+        for users, positives, *queries in self._rows(generator).split(batch_size, dim=1):
+            batch = Batch(users, positives.unsqueeze(1), queries=queries[0] if queries else None)
+            yield self.complete(batch, generator, epoch)
+
+    def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:
+        """Adds the negatives. Override this if they are shared, or need more than the user."""
+        return batch.with_negatives(self.negatives(batch.users, generator))
 
     def negatives(self, users: Tensor, generator: Generator) -> Tensor:
         """[rows, num_negatives] items."""
         raise NotImplementedError
 
+    def uniform(self, users: Tensor, count: int, generator: Generator) -> Tensor:
+        """[rows, count] items, uniform among those that the epoch allows each user."""
+        if self.filtered:
+            return self.allowed.draw(users, count, generator)
+        shape = (len(users), count)
+        return torch.randint(self.graph.num_items, shape, generator=generator, device=users.device)
+
+    def _usable_users(self, graph: Graph) -> Tensor:
+        needed = 2 if self.epoch == "item" else 1
+        usable = graph.user_degree >= needed
+        if self.filtered and (has_all := graph.user_degree == graph.num_items).any():
+            usable &= ~has_all
+            log.warning(f"Not sampling {int(has_all.sum()):,} users who have every item.")
+        if not usable.any():
+            positives = "two items, as sampler.epoch=item needs," if needed == 2 else "an item"
+            raise InputError(f"nothing to train on: no user has {positives} and lacks another")
+        return usable
+
     def _rows(self, generator: Generator) -> Tensor:
-        device = self.pairs.device
-        if self.epoch != "user":
-            return self.pairs[:, torch.randperm(len(self), generator=generator, device=device)]
-        chosen = torch.randint(len(self.users), (len(self),), generator=generator, device=device)
-        users = self.users[chosen]
-        return torch.stack([users, draw_present(self.graph.interactions, users, generator)])
+        pairs, device = self.pairs, self.pairs.row.device
+        if self.epoch in ("edge", "filtered_edge"):
+            order = torch.randperm(len(pairs), generator=generator, device=device)
+            return torch.stack([pairs.row[order], pairs.col[order]])
+        side = pairs if self.epoch == "user" else pairs.transposed
+        nodes = side.row_lengths.nonzero().squeeze(1)
+        starts = nodes[torch.randint(len(nodes), (len(pairs),), generator=generator, device=device)]
+        ends = draw_present(side, starts, generator)
+        if self.epoch == "user":
+            return torch.stack([starts, ends])
+        return torch.stack([ends, draw_present(pairs, ends, generator, other_than=starts), starts])

@@ -2,15 +2,15 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import InstanceOf
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.losses import BPR, Loss
 from torchrec_gnn.models import GraphRecommender
-from torchrec_gnn.options import Seed, checked
+from torchrec_gnn.options import Folder, Seed, checked
 from torchrec_gnn.samplers import Sampler, UniformSampler
 from torchrec_gnn.training.devices import choose_device
 from torchrec_gnn.training.folder import HISTORY, METRICS, MODEL, claim, write_json
@@ -38,10 +38,10 @@ def fit(
     *,
     protocol: Protocol = "validation",
     seed: Seed = 0,
-    device: str = "auto",
+    device: str | torch.device = "auto",
     train: TrainSettings | None = None,
     eval: EvalSettings | None = None,
-    folder: Path | None = None,
+    folder: Folder | None = None,
     tracker: Tracker | None = None,
 ) -> Result:
     """Trains `model` from a fresh, seeded start, and leaves the chosen weights in it.
@@ -54,11 +54,13 @@ def fit(
         folder: Where checkpoints and results go. Without it, nothing is written.
     """
     train, eval, tracker = train or TrainSettings(), eval or EvalSettings(), tracker or Tracker()
-    loss, sampler = loss or BPR(), UniformSampler() if sampler is None else sampler
+    loss, sampler = loss or BPR(), sampler or UniformSampler()
     recipe = Recipe(dataset, model, loss, sampler, protocol, seed, train, eval)
     folder = folder and folder.expanduser()
     with nullcontext() if folder is None else claim(folder, train.resume):
-        run = Run(recipe, choose_device(device), folder)
+        run = Run(recipe, choose_device(str(device)), folder)
+        if folder is not None and (folder / METRICS).exists():  # continuing in place
+            (folder / METRICS).replace(folder / f"earlier_{METRICS}")
         tracker.start(recipe.describe())
         try:
             metrics, history = run.execute(tracker)

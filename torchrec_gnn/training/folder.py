@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.training.files import load_tensors, replacing, save_tensors
+from torchrec_gnn.files import load_tensors, replacing, save_tensors
 
 CHECKPOINT, MODEL, METRICS, HISTORY = "checkpoint.pt", "model.pt", "metrics.json", "history.json"
 
@@ -21,7 +21,10 @@ FREE_ON_RESUME = {"train.epochs", "train.patience"}
 @contextmanager
 def claim(folder: Path, resume: Path | None) -> Iterator[None]:
     """Holds the folder for one run. It must not have another's results, unless to continue them."""
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the run folder: {error}") from None
     lock = filelock.FileLock(folder.resolve() / ".lock", blocking=False, is_singleton=True)
     try:
         lock.acquire()

@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
 from torchrec_gnn.batch import Batch
-from torchrec_gnn.errors import DivergedError
+from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
@@ -39,33 +39,55 @@ class Trainer:
         model.check(self.graph)
         sampler.setup(self.graph)
         loss.setup(self.graph)
-        self.batch_size = settings.rows_per_batch(len(sampler))
+        self.batch_size = settings.rows_per_batch(sampler.num_rows)
+        if self.batch_size < sampler.min_batch_size:
+            raise InputError(
+                f"{type(sampler).__name__} needs train.batch_size={sampler.min_batch_size} or more"
+            )
         self.optimizer = torch.optim.Adam(self.learnt.parameters(), lr=settings.lr, fused=True)
-        self.epoch = 0
+        self.epoch = self.cuts = 0
+        self.path: list[int] = []
+        """For each epoch that was not rolled back, the learning-rate cuts made before it."""
+        self.script: list[int] = []
+        """Another trainer's `path`, to follow."""
 
     def train_epoch(self) -> dict[str, float]:
         """Returns the mean of each loss term over the steps, and the time taken."""
         start = time.perf_counter()
+        if self.epoch < len(self.script):
+            self.cuts = self.script[self.epoch]
         self.epoch += 1
         self.learnt.train()
-        steps = math.ceil(len(self.sampler) / self.batch_size)
+        steps = math.ceil(self.sampler.num_rows / self.batch_size)
         totals: dict[str, Tensor | float] = defaultdict(float)
         with seeded(self.device, self.seed, self.epoch) as generator:
             batches = self.sampler.batches(self.batch_size, generator, self.epoch)
-            for batch in tqdm(batches, total=steps, leave=False, delay=2, disable=None):
+            shown = tqdm(batches, total=steps, leave=False, delay=2, disable=None)
+            for done, batch in enumerate(shown, 1):
+                lr = self.settings.learning_rate(len(self.path) + done / steps, self.cuts)
+                self.optimizer.param_groups[0]["lr"] = lr
                 for name, term in self.step(batch).items():
                     totals[name] += term.detach()  # stays on the device until the epoch ends
         means = {f"train/{name}": float(total) / steps for name, total in totals.items()}
         loss = sum(means.values())
         self._check_finite(loss)
-        return {"train/loss": loss, **means, "time/epoch_s": time.perf_counter() - start}
+        self.path.append(self.cuts)
+        seconds = time.perf_counter() - start
+        return {"train/loss": loss, **means, "train/lr": lr, "time/epoch_s": seconds}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
         self.optimizer.zero_grad()
-        terms = self.loss(self.model(self.graph, batch))
+        terms = self.loss(self.model(self.graph, self.loss.extend(batch)))
         torch.autograd.backward(list(terms.values()))
+        if self.settings.clip_norm is not None:
+            nn.utils.clip_grad_norm_(self.learnt.parameters(), self.settings.clip_norm)
         self.optimizer.step()
         return terms
+
+    def roll_back(self, weights: dict[str, Tensor], path: list[int]) -> None:
+        """Returns to earlier weights, and cuts the learning rate. Adam's moments carry on."""
+        self.learnt.load_state_dict(weights)
+        self.path, self.cuts = list(path), self.cuts + 1
 
     @torch.no_grad()
     def embed(self) -> dict[str, Tensor]:
@@ -77,11 +99,11 @@ class Trainer:
         return {key: value.to("cpu", copy=True) for key, value in self.learnt.state_dict().items()}
 
     def state_dict(self) -> dict[str, Any]:
-        optimizer = self.optimizer.state_dict()
-        return {"epoch": self.epoch, "weights": self.weights(), "optimizer": optimizer}
+        position = {"epoch": self.epoch, "cuts": self.cuts, "path": list(self.path)}
+        return position | {"weights": self.weights(), "optimizer": self.optimizer.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.epoch = state["epoch"]
+        self.epoch, self.cuts, self.path = state["epoch"], state["cuts"], list(state["path"])
         self.learnt.load_state_dict(state["weights"])
         self.optimizer.load_state_dict(state["optimizer"])
 

@@ -2,29 +2,31 @@
 
 import logging
 import statistics
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.errors import DivergedError, InputError
-from torchrec_gnn.evaluation import Evaluator
+from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.models.base import reset_submodules
 from torchrec_gnn.ops import Pattern
+from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.devices import seeded
 from torchrec_gnn.training.folder import Checkpoints
 from torchrec_gnn.training.loop import Trainer
 from torchrec_gnn.training.protocol import Protocol, plan
-from torchrec_gnn.training.selection import Selection
+from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
+from torchrec_gnn.training.start import copy_tables
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -51,7 +53,7 @@ class Recipe:
             "data": {"fingerprint": self.dataset.fingerprint},
             "protocol": self.protocol,
             "seed": self.seed,
-            "train": self.train.model_dump(exclude={"resume"}),
+            "train": self.train.model_dump(exclude={"resume", "init_from"}),
             "eval": self.eval.model_dump(),
         }
 
@@ -74,7 +76,7 @@ class Run:
         self.plan = plan(recipe.dataset, recipe.protocol)
         self.checkpoints = Checkpoints(folder, recipe.describe())
         self.progress = Progress(Selection(recipe.eval.monitor))
-        self.trainer = self._fresh_trainer(self.plan.train)
+        self.trainer = self._fresh_trainer(self.plan.train, will_load=bool(recipe.train.resume))
         if recipe.train.resume is not None:
             self._resume(recipe.train.resume)
 
@@ -83,7 +85,7 @@ class Run:
         try:
             best, history = self._choose(tracker)
             if self.recipe.protocol == "refit":
-                self._refit(best.epoch)
+                self._refit(best.path)
             else:
                 self.trainer.learnt.load_state_dict(best.weights)
             return self._test(best, history), history
@@ -102,8 +104,10 @@ class Run:
             log.info("The run had stopped early; raise train.patience to train it further.")
         else:
             for row in self._epochs("choose", train.epochs):
-                if trainer.epoch % self.recipe.eval.every == 0:
+                if self.recipe.eval.is_due(trainer.epoch):
                     row |= self._validate(evaluator, progress.best)
+                    if train.lr_cut and progress.best.evaluations_since:
+                        trainer.roll_back(progress.best.weights, progress.best.path)
                 progress.history.append(row)
                 tracker.log(row)
                 if progress.best.is_settled(train.patience):
@@ -116,33 +120,34 @@ class Run:
         # An off-schedule last evaluation stays out of the checkpoint: a longer run would not have
         # made it, and a resumed one must equal that.
         best, history = replace(progress.best), list(progress.history)
-        if trainer.epoch % self.recipe.eval.every or not history:
+        if not (history and self.recipe.eval.is_due(trainer.epoch)):
             row = {"epoch": trainer.epoch, **self._validate(evaluator, best)}
             tracker.log(row)
             history.append((history.pop() if history else {}) | row)
         return best, history
 
-    def _refit(self, epochs: int) -> None:
-        log.info(f"Training again on train and hold-out, for the chosen {epochs} epochs.")
-        self.trainer = self._fresh_trainer(self.plan.final_train)
+    def _refit(self, path: list[int]) -> None:
+        """Repeats the epochs that led to the chosen weights, each at its learning rate."""
+        log.info(f"Training again on train and hold-out, for the chosen {len(path)} epochs.")
+        trainer = self.trainer = self._fresh_trainer(self.plan.final_train)
         state = self.progress.trainers.get("refit")
-        if state is not None and state["epoch"] <= epochs:
-            self.trainer.load_state_dict(state)
-        for _ in self._epochs("refit", epochs):
+        if state is not None and state["path"] == path[: state["epoch"]]:
+            trainer.load_state_dict(state)
+        trainer.script = path
+        for _ in self._epochs("refit", len(path)):
             pass
         self._save("refit", force=True)
 
     def _test(self, best: Selection, history: list[dict[str, float]]) -> dict[str, Any]:
         dataset, graph = self.recipe.dataset, self.trainer.graph
-        evaluator = self._evaluator(self.plan.masked_at_test, dataset.test)
-        start = time.perf_counter()
-        test = self._evaluate(evaluator)
-        eval_s = time.perf_counter() - start
+        evaluator = self._evaluator(self.plan.masked_at_test, self.plan.test)
+        test, eval_s = timed_without_compiling(lambda: self._evaluate(evaluator))
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
         return {
             **_prefixed("test", test),
             **_prefixed("val", best.metrics),
             **_prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
+            **_prefixed("item_to_item", self._item_to_item()),
             "protocol": self.recipe.protocol,
             "chosen_on": "test" if self.recipe.protocol == "paper" else "hold-out",
             "best_epoch": best.epoch,
@@ -153,7 +158,7 @@ class Run:
             "data/users": dataset.num_users,
             "data/items": dataset.num_items,
             "data/train": self.plan.final_train.size(1),
-            "data/test": dataset.test.size(1),
+            "data/test": self.plan.test.size(1),
             "data/users_tested": len(evaluator.users),
             "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
             "data/users_skipped": dataset.num_users - len(evaluator.users),
@@ -173,16 +178,23 @@ class Run:
 
     def _validate(self, evaluator: Evaluator, best: Selection) -> dict[str, float]:
         epoch, metrics = self.trainer.epoch, self._evaluate(evaluator)
-        best.consider(epoch, metrics, self.trainer.weights())
+        if is_best := best.consider(epoch, metrics):
+            best.weights, best.path = self.trainer.weights(), list(self.trainer.path)
         split = "test" if self.recipe.protocol == "paper" else "hold-out"
-        note = " (best)" if best.epoch == epoch else ""
-        log.info(f"Epoch {epoch}: {split} {best.monitor} {metrics[best.monitor]:.4f}{note}")
+        value = f"{monitored(metrics, best.monitor):.4f}" + (" (best)" if is_best else "")
+        log.info(f"Epoch {epoch}: {split} {best.monitor} {value}")
         return _prefixed("val", metrics)
 
     def _evaluate(self, evaluator: Evaluator) -> dict[str, float]:
-        vectors = self.trainer.embed()
-        score = self.recipe.loss.ranking_score
-        return evaluator.of_vectors(vectors["user"], vectors["item"], score)
+        return evaluator.of_vectors(self.trainer.embed(), self.recipe.loss.ranking_score)
+
+    def _item_to_item(self) -> dict[str, float]:
+        recipe = self.recipe
+        if not recipe.eval.item_to_item:
+            return {}
+        pairs = query_pairs(self.trainer.graph.interactions, self.plan.test)
+        options = recipe.loss.ranking_score, recipe.eval.ks, recipe.eval.item_mrr_scale
+        return item_to_item_metrics(self.trainer.embed()["item"], pairs, *options)
 
     def _evaluator(self, seen: Tensor, relevant: Tensor) -> Evaluator:
         shape = self.recipe.dataset.num_users, self.recipe.dataset.num_items
@@ -190,10 +202,13 @@ class Run:
         patterns = Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape)
         return Evaluator(*patterns, self.recipe.eval.ks)
 
-    def _fresh_trainer(self, pairs: Tensor) -> Trainer:
+    def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
         recipe = self.recipe
         with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same start on any device
             recipe.model.cpu().reset_parameters()
+            reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
+        if recipe.train.init_from is not None and not will_load:
+            copy_tables(recipe.train.init_from, recipe.model, recipe.dataset, recipe.protocol)
         data = recipe.dataset.graph(pairs).to(self.device)
         return Trainer(recipe.model, recipe.loss, recipe.sampler, data, recipe.train, recipe.seed)
 

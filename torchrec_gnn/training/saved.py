@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from torchrec_gnn.data import Dataset, Vocabulary
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.files import load_tensors, save_tensors
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Described
-from torchrec_gnn.training.files import load_tensors, save_tensors
 from torchrec_gnn.training.folder import MODEL
 from torchrec_gnn.training.protocol import plan
 
@@ -43,18 +43,23 @@ def save_run(
         "name": dataset.name,
         "users": dataset.users.ids,
         "items": dataset.items.ids,
+        "item_features": dataset.item_features,
         "valid_is_supplied": dataset.valid_is_supplied,
         **{split: getattr(dataset, split).int() for split in SPLITS},
     }
     save_tensors({"recipe": recipe, "weights": weights, "dataset": data}, folder / MODEL)
 
 
-def load_run(folder: str | Path, trust: bool = False) -> SavedRun:
-    """Opens a finished run. Classes from outside this package are imported only with `trust`."""
+def read_run(folder: str | Path) -> dict[str, Any]:
     path = Path(folder).expanduser() / MODEL
     if not path.is_file():
         raise InputError(f"{folder} is not a finished run: it has no {MODEL}")
-    saved = load_tensors(path)
+    return load_tensors(path)
+
+
+def load_run(folder: str | Path, trust: bool = False) -> SavedRun:
+    """Opens a finished run. Classes from outside this package are imported only with `trust`."""
+    saved = read_run(folder)
     recipe, data = saved["recipe"], saved["dataset"]
     model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
     nn.ModuleDict({"model": model, "loss": loss}).eval().load_state_dict(saved["weights"])

@@ -1,13 +1,16 @@
 """The options of a run that belong to none of dataset, sampler, model and loss."""
 
-from pathlib import Path
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from torchrec_gnn.evaluation import METRICS
-from torchrec_gnn.options import Count, Positive, Settings, Whole
+from torchrec_gnn.options import Count, Folder, Positive, Settings, Whole
 
+Shrink = Annotated[Positive, Field(le=1)]
+
+MIN_LR = 1e-6
 MIN_STEPS_PER_EPOCH = 32
 AUTO_BATCH_SIZES = (32, 2048)
 
@@ -19,8 +22,25 @@ class TrainSettings(Settings):
     """Stop after this many evaluations in a row without a new best. None never stops early."""
     batch_size: Count | Literal["auto"] = "auto"
     lr: Positive = 1e-3
-    resume: Path | None = None
+    warmup_epochs: Whole = 0
+    """The learning rate rises from 0 to `lr` over these."""
+    lr_decay: Shrink = 1.0
+    """Multiplies the learning rate at each epoch after the first that follows the warm-up."""
+    lr_cut: Shrink | None = None
+    """If set, an evaluation that is no new best restores the best weights and multiplies the
+    learning rate by this."""
+    clip_norm: Positive | None = None
+    """The longest that a step's whole gradient may be."""
+    init_from: Folder | None = None
+    """A finished run whose embedding tables to start from."""
+    resume: Folder | None = None
     """A run folder to continue from."""
+
+    def learning_rate(self, epochs_done: float, cuts: int) -> float:
+        """`epochs_done` counts the step about to be taken."""
+        ramp = min(1.0, epochs_done / self.warmup_epochs) if self.warmup_epochs else 1.0
+        decay = self.lr_decay ** max(0, math.ceil(epochs_done) - self.warmup_epochs - 1)
+        return ramp * max(self.lr * decay * (self.lr_cut or 1) ** cuts, min(self.lr, MIN_LR))
 
     def rows_per_batch(self, rows_per_epoch: int) -> int:
         """If automatic, the papers' 2,048, halved while an epoch has too few steps to learn."""
@@ -35,9 +55,16 @@ class TrainSettings(Settings):
 class EvalSettings(Settings):
     ks: Annotated[list[Count], Field(min_length=1)] = Field(default=[10, 20, 50])
     monitor: str = "recall@20"
-    """The metric that chooses the epoch."""
+    """The metric that chooses the epoch, or several joined by + for their sum."""
     every: Count = 5
     """Epochs between evaluations. The last epoch is always evaluated."""
+    every_epoch_from: Count | None = None
+    item_to_item: bool = False
+    """Also test how near each test item lies to a training item of the same user."""
+    item_mrr_scale: Count = 1
+
+    def is_due(self, epoch: int) -> bool:
+        return epoch % self.every == 0 or epoch >= (self.every_epoch_from or math.inf)
 
     @field_validator("ks", mode="before")
     @classmethod
@@ -51,7 +78,8 @@ class EvalSettings(Settings):
 
     @model_validator(mode="after")
     def _monitor_is_evaluated(self) -> Self:
-        if self.monitor not in [f"{metric}@{k}" for metric in METRICS for k in self.ks]:
+        evaluated = {f"{metric}@{k}" for metric in METRICS for k in self.ks}
+        if not evaluated.issuperset(self.monitor.split("+")):
             raise ValueError(
                 f"monitor={self.monitor} is not evaluated: it should be METRIC@K, with K in "
                 f"eval.ks={self.ks} and METRIC one of {', '.join(METRICS)}"

@@ -7,17 +7,20 @@ import numba
 import torch
 
 from torchrec_gnn.ops.kernels.dots import sampled_dots
-from torchrec_gnn.ops.kernels.draws import skip_present
+from torchrec_gnn.ops.kernels.draws import search_rows
 from torchrec_gnn.ops.kernels.entries import nonzero_entries, select_rows, transpose
 from torchrec_gnn.ops.kernels.heaps import push_tile
+from torchrec_gnn.ops.kernels.neighbors import tally_shared_columns, tally_walks
 
 __all__ = [
     "follow_torch_threads",
     "nonzero_entries",
     "push_tile",
     "sampled_dots",
+    "search_rows",
     "select_rows",
-    "skip_present",
+    "tally_shared_columns",
+    "tally_walks",
     "transpose",
 ]
 

@@ -1,20 +1,20 @@
-"""The search behind `draw_absent`."""
+"""The search behind `AbsentColumns`."""
 
 from numba import njit, prange
 from numpy import ndarray
 
 
 @njit(cache=True, parallel=True)
-def skip_present(indptr: ndarray, indices: ndarray, rows: ndarray, ranks: ndarray) -> None:
-    """Replaces each rank r by the r-th column that its row lacks."""
+def search_rows(
+    indptr: ndarray, keys: ndarray, rows: ndarray, wanted: ndarray, out: ndarray
+) -> None:
+    """`searchsorted(keys, wanted, right=True)`, looking only among each row's own entries."""
     for position in prange(len(rows)):
-        present = indices[indptr[rows[position]] : indptr[rows[position] + 1]]
-        if len(present) == 0:
-            continue
-        for sample in range(ranks.shape[1]):
-            rank, base, span = ranks[position, sample], 0, len(present)
+        start, end = indptr[rows[position]], indptr[rows[position] + 1]
+        for sample in range(wanted.shape[1]):
+            key, base, span = wanted[position, sample], start, end - start
             while span > 1:  # a binary search without branches to mispredict
                 half = span // 2
-                base += half * (present[base + half] - (base + half) <= rank)
+                base += half * (keys[base + half] <= key)
                 span -= half
-            ranks[position, sample] = rank + base + (present[base] - base <= rank)
+            out[position, sample] = base + (span > 0 and keys[base] <= key)

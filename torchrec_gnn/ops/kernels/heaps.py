@@ -31,7 +31,7 @@ def push_tile(
                 continue
             for column in range(start, min(start + STRETCH, size)):
                 if scores[column] > best[0]:
-                    _replace_worst(best, items, scores[column], first_item + column)
+                    replace_worst(best, items, scores[column], first_item + column)
 
 
 @njit(cache=True)
@@ -44,7 +44,7 @@ def _any_above(scores: ndarray, start: int, floor: float) -> bool:
 
 
 @njit(cache=True, inline="always")
-def _replace_worst(scores: ndarray, items: ndarray, score: float, item: int) -> None:
+def replace_worst(scores: ndarray, items: ndarray, score: float, item: int) -> None:
     parent, child = 0, 1
     while child < len(scores):
         if child + 1 < len(scores):

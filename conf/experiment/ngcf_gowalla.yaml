@@ -1,0 +1,14 @@
+# @package _global_
+# Wang et al. (SIGIR 2019). Their figures start from MF's vectors: see train.init_from.
+defaults:
+  - override /dataset: gowalla
+  - override /sampler: uniform
+  - override /loss: tuned/ngcf
+  - override /model: ngcf
+
+train:
+  epochs: 400
+  patience: 5
+  batch_size: 1024
+eval:
+  every: 10

@@ -1,0 +1,10 @@
+# @package _global_
+# The ablation NGCF-n of He et al. (SIGIR 2020).
+defaults:
+  - ngcf_amazon_book
+  - _self_
+
+model:
+  num_layers: 2
+  readout: sum
+  activation: none

@@ -1,0 +1,18 @@
+# @package _global_
+# Mao et al. (CIKM 2021), from the authors' configs. A correct run looks stuck at first.
+defaults:
+  - override /dataset: amazon_book
+  - override /sampler: uniform
+  - override /loss: tuned/ultragcn_amazon_book
+  - override /model: ultragcn
+
+model:
+  embedding_dim: 64
+  init: 1.0e-4
+train:
+  epochs: 2000
+  patience: 15
+  batch_size: 1024
+eval:
+  every: 5
+  every_epoch_from: 50

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /loss: ccl
+
+model:
+  _target_: torchrec_gnn.models.YouTubeNet
+  embedding_dim: 64
+  max_history: null
+  init: xavier
+sampler:
+  epoch: edge

@@ -1,0 +1,8 @@
+_target_: torchrec_gnn.samplers.PPRSampler
+num_negatives: 500  # shared by the batch
+epoch: user  # user, edge, filtered_edge or item
+max_hard: 6
+curriculum: true
+first_rank: 50
+last_rank: 150
+num_walks: 500

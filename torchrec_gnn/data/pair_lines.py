@@ -1,0 +1,131 @@
+"""One file of `user item item ...` lines. What could be read in two ways is refused."""
+
+import logging
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import charset_normalizer
+
+from torchrec_gnn.data.dataset import IdPairs
+from torchrec_gnn.errors import InputError
+
+log = logging.getLogger(__name__)
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SEPARATORS = str.maketrans(dict.fromkeys(',;|"\t', " "))
+USER_COLUMN = re.compile(r"((user|customer|member|reviewer)s?(_?id)?|uid)(:\w+)?", re.I)
+ITEM_COLUMN = re.compile(
+    r"((item|movie|product|book|article|artist|track|song)s?(_?ids?)?|iid|isbn)(:\w+)?", re.I
+)
+NUMBER = re.compile(r"[-+]?\d+(\.\d+)*(e[-+]?\d+)?", re.I)
+# Cells that splitting at every separator would misread.
+NO_USER = re.compile(r"^[,;|]+[^,;|\s]")
+THOUSANDS = re.compile(r'[;"]\d{1,3}([, \xa0\u202f]\d{3})+([;"]|$)')
+INNER_SPACE = re.compile(r'[^,;|"\s] +[^,;|"\s]')
+IF_REAL = "Correct it, or set dataset.mixed_ids=true if it is meant that way"
+EXPECTED = "lines of `user item item ...`, with no ratings or times"
+
+
+class Line(NamedTuple):
+    file: Path
+    number: int
+    text: str
+    fields: list[str]
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise InputError(f"{self.file}, line {self.number}: {problem}")
+
+
+def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
+    # A list of ids looks like noise to the library, so its limit on noise is lifted.
+    decoded = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=100).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252")
+    lines = [
+        Line(file, number, text, fields)
+        for number, text in enumerate(str(decoded).splitlines(), 1)
+        if (fields := text.translate(SEPARATORS).split())
+    ]
+    lines = _without_heading(lines, mixed_ids)
+    users = [line.fields[0] for line in lines for _ in range(len(line.fields) - 1)]
+    items = [item for line in lines for item in line.fields[1:]]
+    if not items:
+        raise InputError(f"{file} holds no pairs; expected {EXPECTED}")
+    _refuse_misread_cells(lines, _mostly_numbers(items), mixed_ids)
+    _refuse_table(lines)
+    if not mixed_ids:
+        _refuse_stray_text(lines, [line.fields[0] for line in lines], slice(1))
+        _refuse_stray_text(lines, items, slice(1, None))
+    return users, items
+
+
+def _without_heading(lines: list[Line], mixed_ids: bool) -> list[Line]:
+    """Drops what stands above the data: titles, where ids are numbers, and column names."""
+    numeric = not mixed_ids and _mostly_numbers([line.fields[0] for line in lines])
+    start = 0
+    while numeric and not NUMBER.match(lines[start].fields[0]):
+        if len(fields := lines[start].fields) > 1 and all(map(str.isdecimal, fields[1:])):
+            break  # data with a damaged user id, not a title
+        start += 1
+    for position, line in enumerate(lines[: start + 10]):
+        first, second, *rest = [*line.fields, ""][: max(2, len(line.fields))]
+        if ITEM_COLUMN.fullmatch(first) and USER_COLUMN.fullmatch(second):
+            line.refuse("the user column must come first")
+        if USER_COLUMN.fullmatch(first) and ITEM_COLUMN.fullmatch(second):
+            if extra := [name for name in rest if not ITEM_COLUMN.match(name)]:
+                line.refuse(f"this is a table with a column {extra[0]!r}; expected {EXPECTED}")
+            start = max(start, position + 1)
+    for line in lines[:start]:
+        log.warning(f"Skipped line {line.number} of {line.file} as a heading: {line.text[:60]!r}")
+    return lines[start:]
+
+
+def _refuse_misread_cells(lines: list[Line], numeric_items: bool, mixed_ids: bool) -> None:
+    for line in lines:
+        if line.text.translate(SEPARATORS) == line.text:
+            continue
+        if NO_USER.match(line.text):
+            line.refuse("the first cell, the user, is empty")
+        if not mixed_ids and THOUSANDS.search(line.text):
+            line.refuse(f"an id has a thousands separator. {IF_REAL}")
+        if not numeric_items and INNER_SPACE.search(line.text):
+            line.refuse("a cell has a space in it, which an id in this format cannot have")
+
+
+def _refuse_table(lines: list[Line]) -> None:
+    """In `user item rating` rows, every rating would be taken for an item."""
+    ((width, count),) = Counter(len(line.fields) for line in lines).most_common(1)
+    if width < 3 or count < 0.8 * len(lines):
+        return
+    users, items, *rest = (
+        len(set(column))
+        for column in zip(*(row.fields for row in lines if len(row.fields) == width), strict=True)
+    )
+    few_values = count >= 10 and min(rest) <= min(10, items / 3)
+    if users < count or few_values:
+        sign = "a column repeats a few values" if few_values else "users repeat"
+        raise InputError(
+            f"{lines[0].file} looks like a table: lines have {width} fields and {sign}. "
+            f"Expected {EXPECTED}"
+        )
+
+
+def _refuse_stray_text(lines: list[Line], ids: list[str], column: slice) -> None:
+    if _is_whole("".join(ids)) or not _mostly_numbers(ids):
+        return
+    for line in lines:
+        for id_ in line.fields[column]:
+            if not _is_whole(id_):
+                line.refuse(f"{id_[:40]!r} is not a whole number, among numeric ids. {IF_REAL}")
+
+
+def _is_whole(text: str) -> bool:
+    return text.isascii() and text.isdecimal()
+
+
+def _mostly_numbers(ids: list[str]) -> bool:
+    if _is_whole("".join(ids)):
+        return True
+    return bool(ids) and 2 * sum(map(bool, map(NUMBER.fullmatch, ids))) >= len(ids)

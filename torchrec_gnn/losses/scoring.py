@@ -1,0 +1,48 @@
+"""The step from a batch's vectors to its scores."""
+
+import torch
+from torch import Tensor, nn
+
+from torchrec_gnn.batch import Vectors
+from torchrec_gnn.ops import take
+from torchrec_gnn.scores import Score
+
+
+class BatchScores:
+    """Scores the pairs that a batch names, biases included."""
+
+    def __init__(self, vectors: Vectors, score: Score, dropout: nn.Module) -> None:
+        self.vectors, self.score, self.local = vectors, score, vectors.local
+        self.users = dropout(score.prepare(vectors.final.user))
+        self.items = score.prepare(vectors.final.item)
+        self.anchors = (
+            self.users if self.local.related_users is None else self.users[: len(self.local)]
+        )
+
+    def positive_and_negatives(self) -> tuple[Tensor, Tensor]:
+        """[rows, 1], and [rows, negatives] with each row's own negatives before the shared ones."""
+        local = self.local
+        positive, negatives = self.of_items(local.items).split([1, local.negatives.size(1)], dim=1)
+        if local.shared is None:
+            return positive, negatives
+        shared = self.score.all_pairs(self.anchors, take(self.items, local.shared))
+        shared = self._biased(shared, local.users.unsqueeze(1), local.shared)
+        if local.ignored is not None:
+            shared = shared.masked_fill(local.ignored, -torch.inf)
+        return positive, torch.cat([negatives, shared], dim=1) if negatives.numel() else shared
+
+    def of_items(self, items: Tensor) -> Tensor:
+        """Each row's user against the items at these [rows, any] positions."""
+        scores = self.score.sampled(self.anchors, self.items, items)
+        return self._biased(scores, self.local.users.unsqueeze(1), items)
+
+    def of_users(self, users: Tensor) -> Tensor:
+        """The users at these [rows, any] positions against each row's positive."""
+        positives = self.local.items[:, :1]
+        pairs = torch.broadcast_tensors(take(self.users, users), take(self.items, positives))
+        return self._biased(self.score(*pairs), users, positives)
+
+    def _biased(self, scores: Tensor, users: Tensor, items: Tensor) -> Tensor:
+        if (bias := self.vectors.bias) is None:
+            return scores
+        return scores + take(bias.item, items) + take(bias.user, users)

@@ -1,0 +1,69 @@
+"""What a content model knows of an item before any propagation."""
+
+import torch
+from torch import Tensor, nn
+
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.nn.edges import Edges
+from torchrec_gnn.ops import spmm, take, unit
+from torchrec_gnn.options import OptionError
+
+
+class ItemInputs(nn.Module):
+    """The sum of an item's projected features, its log degree's vector and its id's vector.
+
+    The first and last are scaled to a mean square of 1, so the features' own scale does not matter.
+    Items beyond `num_ids`, and those without edges, have no id vector.
+    """
+
+    def __init__(self, num_ids: int, num_features: int, width: int, dropout: float) -> None:
+        super().__init__()
+        if not (num_ids or num_features):
+            raise OptionError("use_ids=False: the data has no item features to use instead")
+        self.projection = nn.Parameter(torch.empty(num_features, width))
+        self.ids = nn.Parameter(torch.empty(num_ids, width))
+        self.degree = nn.Parameter(torch.empty(width))
+        self.dropout = nn.Dropout(dropout)
+        self.reset_parameters()
+
+    @property
+    def tables(self) -> tuple[Tensor, ...]:
+        return self.projection, self.ids
+
+    def reset_parameters(self) -> None:
+        for table in self.tables:
+            nn.init.normal_(table, std=float(__import__("os").environ.get("STD",0.01)))
+        nn.init.zeros_(self.degree)
+
+    def check(self, graph: Graph) -> None:
+        features, expected = graph.item_features, (graph.num_items, len(self.projection))
+        if len(self.projection) and (features is None or features.shape != expected):
+            found = "none" if features is None else tuple(features.shape)
+            raise InputError(f"the model needs item features x of shape {expected}, got {found}")
+        if graph.num_items < len(self.ids):
+            raise InputError(
+                f"the model has ids for {len(self.ids)} items, but the graph has {graph.num_items}"
+            )
+
+    def forward(self, graph: Graph, items: Tensor, cold: Tensor | None = None) -> Tensor:
+        """`cold` marks, among all items, those to treat as if they had no edges."""
+        degree = take(graph.item_degree, items)
+        if cold is not None:
+            degree = degree.masked_fill(cold[items], 0)
+        h = degree.to(self.degree.dtype).log1p().unsqueeze(1) * self.degree
+        scale = len(self.degree) ** 0.5
+        if len(self.projection):
+            h = h + unit(self._project(graph, items)) * scale
+        if len(self.ids):
+            known = (items < len(self.ids)) & (degree > 0)
+            h = h + unit(take(self.ids, items * known)) * (known * scale).unsqueeze(1)
+        return self.dropout(h)
+
+    def _project(self, graph: Graph, items: Tensor) -> Tensor:
+        features, dtype = graph.item_features, self.projection.dtype
+        assert features is not None
+        if features.layout == torch.strided:
+            return take(features, items).to(dtype) @ self.projection
+        entries = Edges.of(features, None, (graph.num_items, len(self.projection)))
+        return spmm(entries.normalized(0, 0, dtype), self.projection, items)

@@ -1,0 +1,88 @@
+from typing import Literal, cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from torchrec_gnn.batch import Pair, Request, Vectors
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.models.base import Init, TableRecommender
+from torchrec_gnn.nn.edges import Edges
+from torchrec_gnn.nn.ngcf_conv import Activation, Adjacency, Neighborhood, NGCFConv
+from torchrec_gnn.ops import SparseMatrix, take, unit
+from torchrec_gnn.options import Count, Fraction, checked
+
+
+class NGCF(TableRecommender):
+    """`NGCF <https://arxiv.org/abs/1905.08108>`_: the tables joined with each of a stack of
+    :class:`~torchrec_gnn.nn.NGCFConv` layers, each shared by users and items.
+
+    Args:
+        form: "code" is what gave the published figures, and also scales each layer to unit length
+            before joining. "paper" is the paper's equations.
+        adjacency: Overrules the form's.
+        activation: Overrules the form's; "none" is the ablation NGCF-n.
+        transform: False is the ablation NGCF-f.
+        readout: Concatenate the layers, or sum them.
+        message_dropout: On each layer's output.
+        node_dropout: Drops entries of the adjacency in the code's form, and all of a node's
+            outgoing messages in the paper's. One draw serves all layers of a step.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_users: Count,
+        num_items: Count,
+        embedding_dim: Count = 64,
+        num_layers: Count = 3,
+        form: Literal["code", "paper"] = "code",
+        adjacency: Adjacency | None = None,
+        activation: Activation | None = None,
+        transform: bool = True,
+        readout: Literal["concat", "sum"] = "concat",
+        message_dropout: Fraction = 0.1,
+        node_dropout: Fraction = 0.0,
+        init: Init = "xavier",
+    ) -> None:
+        super().__init__(num_users, num_items, embedding_dim, init)
+        self.as_code, self.readout = form == "code", readout
+        self.message_dropout, self.node_dropout = nn.Dropout(message_dropout), node_dropout
+        adjacency = adjacency or ("mean" if self.as_code else "symmetric")
+        activation = activation or ("separate" if self.as_code else "joint")
+        self.convs = nn.ModuleList(
+            NGCFConv(embedding_dim, embedding_dim, adjacency, activation, self.as_code, transform)
+            for _ in range(num_layers)
+        )
+
+    def encode(self, graph: Graph, request: Request) -> Vectors:
+        users, items = self.tables
+        convs = cast(list[NGCFConv], list(self.convs))
+        to_users, to_items = (self._around(convs[0], e) for e in (graph.to_users, graph.to_items))
+        layers = [self.lookup(request)]
+        for conv in convs:
+            # Nothing reads the last layer, so it is computed for the requested rows alone.
+            computed, kept = (request, Request()) if conv is convs[-1] else (Request(), request)
+            users, items = (
+                self.message_dropout(conv.convolve(items, users, to_users, computed.users)),
+                self.message_dropout(conv.convolve(users, items, to_items, computed.items)),
+            )
+            rows = take(users, kept.users), take(items, kept.items)
+            layers.append(Pair(*map(unit, rows)) if self.as_code else Pair(*rows))
+        final = Pair(*(self._read_out(side) for side in zip(*layers, strict=True)))
+        return Vectors(request, final, layers[0], self.tables)
+
+    def _around(self, conv: NGCFConv, edges: Edges) -> Neighborhood:
+        matrix, loops = conv.neighborhood(edges, self.tables.user.dtype)
+        if not (self.training and self.node_dropout):
+            return Neighborhood(matrix, loops)
+        if self.as_code:
+            weight = F.dropout(matrix.weight, self.node_dropout)
+            loops = None if loops is None else F.dropout(loops, self.node_dropout)
+        else:
+            speaks = F.dropout(matrix.weight.new_ones(matrix.shape[1]), self.node_dropout)
+            weight = matrix.weight * speaks[matrix.pattern.col]
+        return Neighborhood(SparseMatrix(matrix.pattern, weight), loops)
+
+    def _read_out(self, layers: tuple[Tensor, ...]) -> Tensor:
+        return torch.cat(layers, dim=1) if self.readout == "concat" else torch.stack(layers).sum(0)

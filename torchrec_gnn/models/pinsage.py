@@ -1,0 +1,143 @@
+from typing import Literal, cast
+
+import torch
+from torch import Tensor, nn
+
+from torchrec_gnn.batch import Pair, Request, Vectors
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.models.base import GraphRecommender
+from torchrec_gnn.models.blocks import Block
+from torchrec_gnn.models.item_inputs import ItemInputs
+from torchrec_gnn.nn.pinsage_conv import PinSAGEConv, Pooling
+from torchrec_gnn.ops import Pattern, TopK, draw_present, most_visited, take
+from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
+
+ITEMS_PER_BLOCK = 2**14
+
+
+class PinSAGE(GraphRecommender):
+    """`PinSAGE <https://arxiv.org/abs/1806.01973>`_ embeds items from their content and the items
+    that random walks from them visit most. A user is the mean of their items' vectors.
+
+    Args:
+        num_features: The width of the items' `x`, dense or sparse; 0 for none.
+        hidden_dim: The width inside the layers; `embedding_dim` is that of the output.
+        num_neighbors: T, the size of a neighbourhood.
+        num_walks: Per item. Each has up to `max_hops` item-user-item hops, and ends after any one
+            of them with probability `stop`.
+        use_ids: Learn a vector per item as a further input; "auto" does so without features.
+        dropout: On the inputs.
+        cold_rate: The share of items that training treats as new, without neighbours, id or degree,
+            so that the model learns to embed such items. It applies only with features.
+        hide_targets: Cut the links between each row's query and its positive in training.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_items: Count,
+        num_features: Whole = 0,
+        embedding_dim: Count = 64,
+        hidden_dim: Count = 128,
+        num_layers: Count = 2,
+        num_neighbors: Count = 10,
+        num_walks: Count = 200,
+        max_hops: Count = 2,
+        stop: UpToOne = 0.5,
+        pooling: Pooling = "importance",
+        use_ids: bool | Literal["auto"] = "auto",
+        dropout: Fraction = 0.2,
+        cold_rate: Fraction = 0.3,
+        hide_targets: bool = True,
+    ) -> None:
+        super().__init__()
+        self.walks, self.pooling = (num_neighbors, num_walks, max_hops, stop), pooling
+        self.cold_rate, self.hide_targets = cold_rate if num_features else 0.0, hide_targets
+        use_ids = not num_features if use_ids == "auto" else use_ids
+        self.inputs = ItemInputs(num_items if use_ids else 0, num_features, hidden_dim, dropout)
+        self.convs = nn.ModuleList(
+            PinSAGEConv(hidden_dim, hidden_dim, pooling=pooling) for _ in range(num_layers)
+        )
+        # A layer's output has unit length. Scaled to entries of about 1, it is not drowned by the
+        # next layer's bias, which Adam moves by the same step whatever the scale.
+        self.gain = hidden_dim**0.5
+        self.head = nn.Sequential(
+            nn.Linear(hidden_dim, hidden_dim),
+            nn.ReLU(),
+            nn.Linear(hidden_dim, embedding_dim, bias=False),
+        )
+
+    def check(self, graph: Graph) -> None:
+        self.inputs.check(graph)
+
+    def neighborhoods(self, graph: Graph) -> TopK:
+        """Each item's most visited items and their visit counts; fixed for a graph."""
+        items = graph.interactions.transposed
+        return items.memo(("walks", self.walks), lambda: most_visited(items, *self.walks))
+
+    def encode(self, graph: Graph, request: Request) -> Vectors:
+        if request.users is None:
+            items = self.embed_all_items(graph)
+            final = Pair(self.pool_history(items, graph.to_users), items)
+            return Vectors(request, final, initial=final, tables=self.inputs.tables)
+        queries = self._queries(graph, request.users, request)
+        everything = torch.arange(graph.num_items, device=queries.device)
+        wanted = [queries, everything if request.items is None else request.items]
+        targets, position = torch.cat(wanted).unique(return_inverse=True)
+        hidden = self._links(graph, queries, request)
+        vectors = self.embed_items(graph, targets, hidden)
+        final = Pair(*(take(vectors, p) for p in position.split([len(w) for w in wanted])))
+        return Vectors(request, final, initial=final, tables=self.inputs.tables)
+
+    def embed_items(self, graph: Graph, items: Tensor, hidden: Pattern | None = None) -> Tensor:
+        """Just these items, through their computation graph, without the links in `hidden`."""
+        cold = None
+        if self.training and self.cold_rate:
+            cold = torch.rand(graph.num_items, device=items.device) < self.cold_rate
+        blocks: list[Block] = []
+        for _ in self.convs:
+            blocks.insert(0, self._block(graph, items, hidden, cold))
+            items = blocks[0].inputs
+        h = self.inputs(graph, items, cold)
+        convs = cast(list[PinSAGEConv], list(self.convs))
+        for conv, block in zip(convs, blocks, strict=True):
+            h = conv.convolve(h, take(h, block.targets), block.edges) * self.gain
+        return self.head(h)
+
+    def embed_all_items(self, graph: Graph) -> Tensor:
+        """Layer by layer, so that no item's layer is computed twice."""
+        device = graph.interactions.row.device
+        runs = torch.arange(graph.num_items, device=device).split(ITEMS_PER_BLOCK)
+        h = torch.cat([self.inputs(graph, items) for items in runs])
+        blocks = [self._block(graph, items) for items in runs]
+        convs = cast(list[PinSAGEConv], list(self.convs))
+        for conv in convs:
+            parts = zip(blocks, runs, strict=True)
+            h = torch.cat(
+                [conv.convolve(take(h, b.inputs), take(h, own), b.edges) for b, own in parts]
+            )
+            h = h * self.gain
+        return self.head(h)
+
+    def _block(
+        self, graph: Graph, items: Tensor, hidden: Pattern | None = None, cold: Tensor | None = None
+    ) -> Block:
+        visits, neighbors = (take(part, items) for part in self.neighborhoods(graph))
+        if hidden is not None:
+            neighbors.masked_fill_(hidden.contains(items.unsqueeze(1), neighbors), -1)
+        if cold is not None:
+            neighbors.masked_fill_(cold[items].unsqueeze(1), -1)
+        return Block.around(items, neighbors, visits if self.pooling == "importance" else None)
+
+    def _queries(self, graph: Graph, users: Tensor, request: Request) -> Tensor:
+        """One item stands in for each user: on average, their mean."""
+        queries = draw_present(graph.interactions, users, None, other_than=request.positives)
+        if request.batch is not None and request.batch.queries is not None:
+            queries[: len(request.batch)] = request.batch.queries
+        return queries
+
+    def _links(self, graph: Graph, queries: Tensor, request: Request) -> Pattern | None:
+        if not (self.training and self.hide_targets) or request.positives is None:
+            return None
+        ends = torch.cat([queries, request.positives]), torch.cat([request.positives, queries])
+        return Pattern(*ends, (graph.num_items, graph.num_items))

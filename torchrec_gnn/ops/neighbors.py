@@ -1,0 +1,34 @@
+"""Each row's nearest rows, by way of the columns that join them. Searched on the CPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchrec_gnn.ops.backend import array, kernels
+from torchrec_gnn.ops.sparse import Pattern
+from torchrec_gnn.ops.topk import TopK, in_order
+
+
+def most_overlapping(pattern: Pattern, k: int, weight: Tensor) -> TopK:
+    """The top `k` of each row of `pattern @ pattern.T * weight`, among its non-zero entries."""
+    return _search(kernels().tally_shared_columns, pattern, k, array(weight.float().cpu()))
+
+
+def most_visited(pattern: Pattern, k: int, num_walks: int, max_hops: int, stop: float) -> TopK:
+    """The `k` other rows that random walks from each row visit most, with the counts for scores.
+
+    A hop goes to a column and on to a row; after each, the walk ends with probability `stop`. The
+    counts approximate personalised PageRank. The same graph always gives the same walks.
+    """
+    return _search(kernels().tally_walks, pattern, k, num_walks, max_hops, float(stop))
+
+
+def _search(kernel: Callable[..., None], pattern: Pattern, k: int, *options: Any) -> TopK:
+    sides = [side.compressed for side in (pattern, pattern.transposed)]
+    arrays = [(array(side.indptr.cpu()), array(side.indices.cpu())) for side in sides]
+    shape = pattern.shape[0], min(k, pattern.shape[0])
+    scores, found = torch.full(shape, -torch.inf, dtype=torch.float32), torch.full(shape, -1)
+    kernel(*arrays, *options, array(scores), array(found), torch.get_num_threads())
+    return TopK(*(part.to(pattern.row.device) for part in in_order(scores, found)))

@@ -1,12 +1,12 @@
 # @package _global_
 loss:
   _target_: torchrec_gnn.losses.CCL
-  margin: 0.4
+  margin: 0.7
   negative_weight: 10.0  # null means the number of negatives
   score: cosine
   ranking_score: null
   l2: table
-  l2_weight: 1.0e-6
+  l2_weight: 1.0e-4
   dropout: 0.0
 train:
   lr: 1.0e-3

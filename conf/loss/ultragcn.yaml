@@ -5,7 +5,7 @@ loss:
   w2: 1.0
   w3: 1.0e-7
   w4: 1.0
-  negative_weight: 20.0
+  negative_weight: 10.0
   item_weight: 1.0e-3
   user_weight: 0.0
   num_neighbors: 10
@@ -16,6 +16,6 @@ loss:
   l2_weight: 1.0e-4
   dropout: 0.0
 train:
-  lr: 1.0e-3
+  lr: 3.0e-3
 suggested:
-  num_negatives: 100
+  num_negatives: 50

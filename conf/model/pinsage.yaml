@@ -6,7 +6,7 @@ defaults:
 model:
   _target_: torchrec_gnn.models.PinSAGE
   embedding_dim: 64
-  hidden_dim: 128
+  hidden_dim: 64
   num_layers: 2
   num_neighbors: 10
   num_walks: 200
@@ -14,7 +14,8 @@ model:
   stop: 0.5
   pooling: importance  # importance, mean or max
   use_ids: auto  # only where the data has no item features
-  dropout: 0.2
+  skip: true
+  feature_dropout: 0.5
   cold_rate: 0.3
   hide_targets: true
 sampler:

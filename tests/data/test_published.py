@@ -1,6 +1,9 @@
 import hashlib
+import io
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import log
 
 import pytest
 
@@ -17,11 +20,23 @@ FILES = {
 }
 
 
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(f"Tiny/{name}", content)
+    return buffer.getvalue()
+
+
+FLAGS = "|0" * 18
+FILMS = f"1|Old|01-Jan-1931||url|1{FLAGS}\n2|Undated|||{FLAGS}|1\n"
+ARCHIVE = zipped({"u.data": "9\t1\t5\t0\n9\t2\t1\t0\n", "u.item": FILMS})
+
+
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.lstrip("/")
         self.server.requests.append(name)
-        body, fault = FILES[name], self.server.faults.get(name)
+        body, fault = FILES.get(name, ARCHIVE), self.server.faults.get(name)
         self.send_response(404 if fault == "missing" else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -45,6 +60,7 @@ def server(monkeypatch):
             "json": {name: md5[name] for name in FILES if name not in text},
         }
         sources = {name: published.Source("Tiny", url, md5) for name, md5 in sources.items()}
+        sources["zip"] = published.SOURCES["ml100k"]._replace(folder="Tiny", url=f"{url}/tiny.zip")
         monkeypatch.setattr(published, "SOURCES", sources)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
@@ -90,6 +106,8 @@ def test_a_failed_download_leaves_nothing_and_can_be_retried(server, tmp_path, n
         ("yelp2018", (31_668, 38_048, 1_237_259, 324_147)),
         ("ml1m", (6_022, 3_043, 796_244 + 99_455, 99_455)),
         ("amazon_beauty", (7_068, 3_570, 60_818, 18_688)),
+        ("ml100k", (943, 1_682, 80_000, 20_000)),
+        ("citeulike_t", (7_947, 25_584, 107_888, 26_972)),
         ("citeulike_a", (3_277, 16_807, 16_450, 161_612)),
     ],
 )
@@ -102,3 +120,27 @@ def test_published_counts(data_root, monkeypatch, name, counts):
         data.train_and_valid.size(1),
         data.test.size(1),
     ) == counts
+
+
+def test_an_archive_is_unpacked_into_pairs_and_features(server, tmp_path):
+    server.faults["tiny.zip"] = "corrupt"
+    with pytest.raises(InputError, match="is damaged"):
+        published_dataset("zip", tmp_path)
+    server.faults.clear()
+    features = published_dataset("zip", tmp_path).item_features
+    assert features.nonzero().tolist() == [[0, 0], [0, 19 + 1], [1, 18]]
+    assert server.requests == ["tiny.zip"] * 2
+
+
+def test_citeulike_lines_start_with_a_count(tmp_path):
+    (folder := tmp_path / "citeulike-t").mkdir()
+    (folder / "users.dat").write_text("2 0 2\n1 2")
+    (folder / "mult.dat").write_text("2 0:1 1:4\n0\n1 0:1")
+    dataset = published_dataset("citeulike_t", tmp_path)
+    pairs = set().union(*(id_pairs(dataset, split) for split in ("train", "valid", "test")))
+    assert pairs == {("0", "0"), ("0", "2"), ("1", "2")}
+    expected = [log(3 / 2), (1 + log(4)) * log(3), log(3 / 2), 0]
+    assert dataset.item_features.to_dense().flatten().tolist() == pytest.approx(expected)
+    (folder / "users.dat").write_text("2 0 2\n3 2")
+    with pytest.raises(InputError, match=r"line 2 of users\.dat"):
+        published_dataset("citeulike_t", tmp_path)

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from torch_geometric import metrics as pyg
 
 from tests.helpers import masks, pattern_of
+from tests.nn.formulas import unit
 from torchrec_gnn.errors import DivergedError
 from torchrec_gnn.evaluation import Evaluator, evaluator
-from torchrec_gnn.scores import Cosine, Dot
+from torchrec_gnn.scores import Cosine, Dot, Score
 
 PYG_METRICS = {
     "recall": pyg.LinkPredRecall,
@@ -19,6 +20,11 @@ PYG_METRICS = {
     "mrr": pyg.LinkPredMRR,
     "map": pyg.LinkPredMAP,
 }
+
+
+class Slow(Score):
+    def forward(self, users, items):
+        return (users * items).sum(-1)
 
 
 def evaluate(lists, relevant, ks, num_items=40):
@@ -60,18 +66,25 @@ def test_padding_is_neither_a_hit_nor_coverage():
 
 
 @pytest.mark.usefixtures("either_backend")
-@given(masks(max_rows=20, max_columns=40), st.sampled_from([1, 100, 10**6]), st.booleans())
-def test_metrics_equal_pygs_at_any_block_size(monkeypatch, relevant, block, cosine):
+@given(
+    masks(max_rows=20, max_columns=40),
+    st.sampled_from([1, 100, 10**6]),
+    st.sampled_from(["dot", "cosine", "slow"]),
+)
+def test_metrics_equal_pygs_at_any_block_size(monkeypatch, relevant, block, kind):
     monkeypatch.setattr(evaluator, "MAX_BLOCK_RANKS", block)
     relevant = torch.cat([relevant, torch.zeros(len(relevant), 10, dtype=torch.bool)], dim=1)
     seen = (torch.rand(relevant.shape) < 0.3) & ~relevant
     seen[:, -10:] = False  # so that PyG's lists never need padding
     assume(relevant.any())
     users, items = (torch.randn(size, 8) for size in relevant.shape)
+    bias, score = torch.randn(len(items)), {"dot": Dot, "cosine": Cosine, "slow": Slow}[kind]()
     judge = Evaluator(pattern_of(seen), pattern_of(relevant), [10, 1, 3])
-    got = judge.of_vectors(users, items, Cosine() if cosine else Dot())
+    got = judge.of_vectors({"user": users, "item": items, "item_bias": bias}, score)
 
-    scores = users.double() @ items.double().T / (items.norm(dim=1) if cosine else 1)
+    if kind == "cosine":
+        users, items = unit(users), unit(items)
+    scores = users.double() @ items.double().T + bias
     for k in 1, 3, 10:
         lists = scores.masked_fill(seen, -torch.inf).topk(k).indices
         for name, metric_class in PYG_METRICS.items():
@@ -88,7 +101,9 @@ def test_popularity_is_ranking_by_degree(seen):
     relevant = (torch.rand(seen.shape) < 0.5) & ~seen
     assume(relevant.any())
     judge, degree = Evaluator(pattern_of(seen), pattern_of(relevant), [1, 4]), seen.sum(0)
-    expected = judge.of_vectors(torch.ones(len(seen), 1), degree.float().unsqueeze(1), Dot())
+    expected = judge.of_vectors(
+        {"user": torch.ones(len(seen), 1), "item": degree.float().unsqueeze(1)}, Dot()
+    )
     assert judge.of_popularity(degree) == expected
 
 
@@ -96,4 +111,4 @@ def test_popularity_is_ranking_by_degree(seen):
 def test_scores_that_are_not_finite_are_refused(value):
     judge = Evaluator(pattern_of(torch.eye(2) < 0), pattern_of(torch.eye(2) > 0), [1])
     with pytest.raises(DivergedError):
-        judge.of_vectors(torch.full((2, 2), value), torch.full((2, 2), value), Dot())
+        judge.of_vectors(dict.fromkeys(("user", "item"), torch.full((2, 2), value)), Dot())

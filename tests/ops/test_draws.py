@@ -1,30 +1,37 @@
 import pytest
 import torch
 from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.helpers import masks, pattern_of
-from torchrec_gnn.ops import draw_absent, draw_present
+from torchrec_gnn.ops import AbsentColumns, draw_present
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 DRAWS = 4000
 
 
-def assert_uniform_over(draws, allowed):
-    shares = torch.zeros(allowed.shape).scatter_add_(1, draws, torch.ones(draws.shape)) / DRAWS
-    assert torch.equal(shares > 0, allowed)
-    torch.testing.assert_close(shares, allowed / allowed.sum(1, keepdim=True), atol=0.04, rtol=0)
+def assert_in_proportion(draws, weights):
+    shares = torch.zeros(weights.shape).scatter_add_(1, draws, torch.ones(draws.shape)) / DRAWS
+    assert torch.equal(shares > 0, weights > 0)
+    torch.testing.assert_close(shares, weights / weights.sum(1, keepdim=True), atol=0.04, rtol=0)
 
 
-@given(masks())
-def test_absent_columns_are_drawn_uniformly(mask):
+@given(masks(), st.booleans())
+def test_absent_columns_are_drawn_by_weight(mask, weighted):
     rows = (~mask).any(1).nonzero().squeeze(1).flip(0)
-    draws = draw_absent(pattern_of(mask), rows, DRAWS, torch.Generator().manual_seed(0))
-    assert_uniform_over(draws, ~mask[rows])
+    weights = torch.randint(1, 6, mask.shape[1:]) if weighted else None
+    absent = AbsentColumns(pattern_of(mask), weights)
+    draws = absent.draw(rows, DRAWS, torch.Generator().manual_seed(0))
+    assert_in_proportion(draws, ~mask[rows] * (weights if weighted else 1))
 
 
-@given(masks())
-def test_present_columns_are_drawn_uniformly(mask):
+@given(masks(), st.booleans())
+def test_present_columns_are_drawn_uniformly(mask, avoiding):
     rows = mask.any(1).nonzero().squeeze(1)
-    repeated = rows.repeat_interleave(DRAWS)
-    draws = draw_present(pattern_of(mask), repeated, torch.Generator().manual_seed(0))
-    assert_uniform_over(draws.view(len(rows), DRAWS), mask[rows])
+    allowed, other_than = mask[rows], None
+    if avoiding:
+        avoided = (torch.rand(allowed.shape) + allowed).argmax(1, keepdim=True)
+        allowed = allowed.scatter(1, avoided, allowed.sum(1, keepdim=True) == 1)
+        other_than = avoided.repeat_interleave(DRAWS)
+    draws = draw_present(pattern_of(mask), rows.repeat_interleave(DRAWS), None, other_than)
+    assert_in_proportion(draws.view(len(rows), DRAWS), allowed)

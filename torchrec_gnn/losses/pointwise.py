@@ -44,11 +44,11 @@ class CCL(Loss):
     @checked
     def __init__(
         self,
-        margin: Real = 0.4,
+        margin: Real = 0.7,
         negative_weight: Positive | None = 10.0,
         score: ScoreName | Score = "cosine",
         l2: L2Form = "table",
-        l2_weight: NonNegative = 1e-6,
+        l2_weight: NonNegative = 1e-4,
         **common: Any,
     ) -> None:
         super().__init__(score=score, l2=l2, l2_weight=l2_weight, **common)

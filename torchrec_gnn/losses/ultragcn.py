@@ -46,7 +46,7 @@ class UltraGCNLoss(Loss):
         w2: NonNegative = 1.0,
         w3: NonNegative = 1e-7,
         w4: NonNegative = 1.0,
-        negative_weight: NonNegative = 20.0,
+        negative_weight: NonNegative = 10.0,
         item_weight: NonNegative = 1e-3,
         user_weight: NonNegative = 0.0,
         num_neighbors: Count = 10,

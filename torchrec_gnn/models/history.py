@@ -42,7 +42,9 @@ def _at_most(edges: Edges, limit: int) -> Edges:
 
     def choose() -> tuple[Pattern, Tensor]:
         # Pairs carry no time, so "the latest" is unknown. A hash favours no part of the catalogue.
-        scrambled = ((whole.col + 1) * (2 * whole.row + 2_654_435_761)) % 2**31
+        scrambled = whole.row * whole.shape[1] + whole.col
+        for _ in range(3):
+            scrambled = (scrambled ^ (scrambled >> 15)) % 2**31 * 2_654_435_761 % 2**31
         order = (whole.row * 2**31 + scrambled).argsort(stable=True)
         rank = (
             torch.arange(len(whole), device=order.device)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import spmm, take, unit
+from torchrec_gnn.ops import SparseMatrix, spmm, take, unit
 from torchrec_gnn.options import OptionError
 
 
@@ -17,14 +17,14 @@ class ItemInputs(nn.Module):
     Items beyond `num_ids`, and those without edges, have no id vector.
     """
 
-    def __init__(self, num_ids: int, num_features: int, width: int, dropout: float) -> None:
+    def __init__(self, num_ids: int, num_features: int, width: int, feature_dropout: float) -> None:
         super().__init__()
         if not (num_ids or num_features):
             raise OptionError("use_ids=False: the data has no item features to use instead")
         self.projection = nn.Parameter(torch.empty(num_features, width))
         self.ids = nn.Parameter(torch.empty(num_ids, width))
         self.degree = nn.Parameter(torch.empty(width))
-        self.dropout = nn.Dropout(dropout)
+        self.feature_dropout = feature_dropout
         self.reset_parameters()
 
     @property
@@ -32,8 +32,8 @@ class ItemInputs(nn.Module):
         return self.projection, self.ids
 
     def reset_parameters(self) -> None:
-        for table in self.tables:
-            nn.init.normal_(table, std=float(__import__("os").environ.get("STD",0.01)))
+        nn.init.normal_(self.projection, std=1e-3)  # so that rarely seen features stay quiet
+        nn.init.normal_(self.ids, std=1e-2)
         nn.init.zeros_(self.degree)
 
     def check(self, graph: Graph) -> None:
@@ -58,12 +58,21 @@ class ItemInputs(nn.Module):
         if len(self.ids):
             known = (items < len(self.ids)) & (degree > 0)
             h = h + unit(take(self.ids, items * known)) * (known * scale).unsqueeze(1)
-        return self.dropout(h)
+        return h
 
     def _project(self, graph: Graph, items: Tensor) -> Tensor:
         features, dtype = graph.item_features, self.projection.dtype
         assert features is not None
         if features.layout == torch.strided:
-            return take(features, items).to(dtype) @ self.projection
+            return self._dropped(take(features, items).to(dtype)) @ self.projection
         entries = Edges.of(features, None, (graph.num_items, len(self.projection)))
-        return spmm(entries.normalized(0, 0, dtype), self.projection, items)
+        matrix = entries.normalized(0, 0, dtype)
+        if self.training:
+            matrix = SparseMatrix(matrix.pattern, self._dropped(matrix.weight))
+        return spmm(matrix, self.projection, items)
+
+    def _dropped(self, values: Tensor) -> Tensor:
+        """Dropout without the rescaling, which `unit` would undo."""
+        if not (self.training and self.feature_dropout):
+            return values
+        return values * (torch.rand_like(values) >= self.feature_dropout)

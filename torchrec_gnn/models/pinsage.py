@@ -21,12 +21,13 @@ class PinSAGE(GraphRecommender):
 
     Args:
         num_features: The width of the items' `x`, dense or sparse; 0 for none.
-        hidden_dim: The width inside the layers; `embedding_dim` is that of the output.
+        hidden_dim: The width of the layers; `embedding_dim` is that of the inputs and the output.
         num_neighbors: T, the size of a neighbourhood.
         num_walks: Per item. Each has up to `max_hops` item-user-item hops, and ends after any one
             of them with probability `stop`.
         use_ids: Learn a vector per item as a further input; "auto" does so without features.
-        dropout: On the inputs.
+        skip: Add the inputs to the output. The paper does not, and then new items fare worse.
+        feature_dropout: On the items' `x`.
         cold_rate: The share of items that training treats as new, without neighbours, id or degree,
             so that the model learns to embed such items. It applies only with features.
         hide_targets: Cut the links between each row's query and its positive in training.
@@ -38,7 +39,7 @@ class PinSAGE(GraphRecommender):
         num_items: Count,
         num_features: Whole = 0,
         embedding_dim: Count = 64,
-        hidden_dim: Count = 128,
+        hidden_dim: Count = 64,
         num_layers: Count = 2,
         num_neighbors: Count = 10,
         num_walks: Count = 200,
@@ -46,7 +47,8 @@ class PinSAGE(GraphRecommender):
         stop: UpToOne = 0.5,
         pooling: Pooling = "importance",
         use_ids: bool | Literal["auto"] = "auto",
-        dropout: Fraction = 0.2,
+        skip: bool = True,
+        feature_dropout: Fraction = 0.5,
         cold_rate: Fraction = 0.3,
         hide_targets: bool = True,
     ) -> None:
@@ -54,9 +56,12 @@ class PinSAGE(GraphRecommender):
         self.walks, self.pooling = (num_neighbors, num_walks, max_hops, stop), pooling
         self.cold_rate, self.hide_targets = cold_rate if num_features else 0.0, hide_targets
         use_ids = not num_features if use_ids == "auto" else use_ids
-        self.inputs = ItemInputs(num_items if use_ids else 0, num_features, hidden_dim, dropout)
+        self.inputs = ItemInputs(
+            num_items if use_ids else 0, num_features, embedding_dim, feature_dropout
+        )
+        widths = [embedding_dim] + [hidden_dim] * (num_layers - 1)
         self.convs = nn.ModuleList(
-            PinSAGEConv(hidden_dim, hidden_dim, pooling=pooling) for _ in range(num_layers)
+            PinSAGEConv(width, hidden_dim, pooling=pooling) for width in widths
         )
         # A layer's output has unit length. Scaled to entries of about 1, it is not drowned by the
         # next layer's bias, which Adam moves by the same step whatever the scale.
@@ -66,6 +71,13 @@ class PinSAGE(GraphRecommender):
             nn.ReLU(),
             nn.Linear(hidden_dim, embedding_dim, bias=False),
         )
+        self.skip = skip
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.skip:  # start from the inputs alone, which already say what is alike
+            nn.init.zeros_(cast(nn.Linear, self.head[-1]).weight)
 
     def check(self, graph: Graph) -> None:
         self.inputs.check(graph)
@@ -98,17 +110,18 @@ class PinSAGE(GraphRecommender):
         for _ in self.convs:
             blocks.insert(0, self._block(graph, items, hidden, cold))
             items = blocks[0].inputs
-        h = self.inputs(graph, items, cold)
+        h = inputs = self.inputs(graph, items, cold)
         convs = cast(list[PinSAGEConv], list(self.convs))
         for conv, block in zip(convs, blocks, strict=True):
             h = conv.convolve(h, take(h, block.targets), block.edges) * self.gain
-        return self.head(h)
+            inputs = take(inputs, block.targets)
+        return self._output(h, inputs)
 
     def embed_all_items(self, graph: Graph) -> Tensor:
         """Layer by layer, so that no item's layer is computed twice."""
         device = graph.interactions.row.device
         runs = torch.arange(graph.num_items, device=device).split(ITEMS_PER_BLOCK)
-        h = torch.cat([self.inputs(graph, items) for items in runs])
+        h = inputs = torch.cat([self.inputs(graph, items) for items in runs])
         blocks = [self._block(graph, items) for items in runs]
         convs = cast(list[PinSAGEConv], list(self.convs))
         for conv in convs:
@@ -117,7 +130,10 @@ class PinSAGE(GraphRecommender):
                 [conv.convolve(take(h, b.inputs), take(h, own), b.edges) for b, own in parts]
             )
             h = h * self.gain
-        return self.head(h)
+        return self._output(h, inputs)
+
+    def _output(self, h: Tensor, inputs: Tensor) -> Tensor:
+        return self.head(h) + inputs / inputs.size(1) ** 0.5 if self.skip else self.head(h)
 
     def _block(
         self, graph: Graph, items: Tensor, hidden: Pattern | None = None, cold: Tensor | None = None

@@ -139,7 +139,7 @@ def _pattern(edge_index: Adj, shape: tuple[int, int]) -> Pattern:
     if isinstance(edge_index, SparseTensor):
         target, source, _ = edge_index.coo()
     elif _is_adjacency(edge_index):
-        target, source = _as_coo(edge_index.detach()).indices().clone()
+        target, source = _indices(edge_index)
     elif edge_index.dim() != 2 or edge_index.size(0) != 2 or edge_index.is_floating_point():
         raise ValueError(
             f"edge_index must be integers of shape [2, edges], "
@@ -178,9 +178,19 @@ def _stored_weight(edge_index: Adj) -> Tensor | None:
     """The values of an adjacency matrix, in the order of `_pattern`."""
     if isinstance(edge_index, SparseTensor):
         return edge_index.storage.value()
-    if edge_index.layout == torch.sparse_csr:
-        return edge_index.values()
-    return _as_coo(edge_index).values() if _is_adjacency(edge_index) else None
+    return _values(edge_index) if _is_adjacency(edge_index) else None
+
+
+# The compiler can trace neither a sparse tensor nor a view of one, hence the copies.
+@torch.compiler.disable
+def _indices(adjacency: Tensor) -> Tensor:
+    return _as_coo(adjacency.detach()).indices().clone()
+
+
+@torch.compiler.disable
+def _values(adjacency: Tensor) -> Tensor:
+    is_csr = adjacency.layout == torch.sparse_csr
+    return (adjacency if is_csr else _as_coo(adjacency)).values().clone()
 
 
 def _as_coo(adjacency: Tensor) -> Tensor:

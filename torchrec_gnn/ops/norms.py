@@ -9,7 +9,7 @@ EPSILON = 1e-12
 
 
 def unit(x: Tensor) -> Tensor:
-    """`x / max(|x|, 1e-12)` along the last dimension."""
+    """`x / |x|` along the last dimension. A zero vector stays zero, and gets no gradient."""
     return _Unit.apply(x)[0]
 
 
@@ -22,8 +22,9 @@ class _Unit(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
-        floor = max(EPSILON, torch.finfo(x.dtype).tiny)
-        scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True).clamp_(min=floor).reciprocal_()
+        norm = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+        # Dividing by the floor instead would multiply an empty history's gradient by 1e12.
+        scale = norm.reciprocal().masked_fill_(norm <= max(EPSILON, torch.finfo(x.dtype).tiny), 0)
         out = x * scale
         ctx.save_for_backward(out, scale)
         return out, scale

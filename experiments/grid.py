@@ -1,0 +1,47 @@
+"""Trains every model × loss × sampler on planted clusters, and prints each Recall@20.
+
+The exit code is 1 if any combination fails.
+"""
+
+import argparse
+import itertools
+import sys
+
+import numpy as np
+
+from experiments.composing import job, options_of, train
+from torchrec_gnn import InputError
+from torchrec_gnn.data import Dataset
+
+
+def planted_clusters(users: int = 240, groups: int = 8, items_per_group: int = 25) -> Dataset:
+    """Each user has 12 items, all of their own group: 2,880 pairs."""
+    rng = np.random.default_rng(0)
+    picks = rng.random((users, items_per_group)).argsort(axis=1)[:, :12]
+    user = np.arange(users).repeat(12)
+    return Dataset.from_log("planted clusters", (user, picks.flatten() * groups + user % groups))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m experiments.grid", description=__doc__)
+    parser.add_argument("overrides", nargs="*", help="for every job, such as train.epochs=20")
+    overrides, dataset, failed = parser.parse_args().overrides, planted_clusters(), False
+    samplers = options_of("sampler")
+    print(f"| Model | Loss | {' | '.join(samplers)} |\n|---|---|{'--:|' * len(samplers)}")
+    for model, loss in itertools.product(options_of("model"), options_of("loss")):
+        cells = []
+        for sampler in samplers:
+            config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *overrides)
+            try:
+                metrics = train(config, dataset)[2]
+                cells.append(f"{metrics['test/recall@20']:.2f}")
+            except InputError as error:
+                cells.append(str(error))
+                failed = True
+        print(f"| {model} | {loss} | {' | '.join(cells)} |", flush=True)
+    print(f"\nPopularity: {metrics['popularity/recall@20']:.2f}")
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

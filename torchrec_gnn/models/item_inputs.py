@@ -57,7 +57,7 @@ class ItemInputs(nn.Module):
             h = h + unit(self._project(graph, items)) * scale
         if len(self.ids):
             known = (items < len(self.ids)) & (degree > 0)
-            h = h + unit(take(self.ids, items * known)) * (known * scale).unsqueeze(1)
+            h = h + unit(take(self.ids, items * known)) * known.unsqueeze(1) * scale
         return h
 
     def _project(self, graph: Graph, items: Tensor) -> Tensor:

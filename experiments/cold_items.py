@@ -18,6 +18,7 @@ from torchrec_gnn.cli.schema import build
 from torchrec_gnn.data import Dataset, Vocabulary
 from torchrec_gnn.data.content import word_counts
 from torchrec_gnn.evaluation import Evaluator
+from torchrec_gnn.models.item_inputs import unit_rows
 from torchrec_gnn.ops import Pattern, top_k_of_scores
 
 HIDDEN_SHARE = 0.1
@@ -38,16 +39,6 @@ def without_items(dataset: Dataset, hidden: Tensor) -> Dataset:
 def hide_some(dataset: Dataset) -> Tensor:
     order = torch.randperm(dataset.num_items, generator=torch.Generator().manual_seed(0))
     return order < HIDDEN_SHARE * dataset.num_items
-
-
-def unit_rows(features: Tensor) -> Tensor:
-    features = features.to_sparse_coo().coalesce()
-    rows, values = features.indices()[0], features.values()
-    norms = torch.zeros(len(features)).index_add_(0, rows, values.square()).sqrt()
-    scaled = values / norms[rows].clamp(min=1e-12)
-    return torch.sparse_coo_tensor(
-        features.indices(), scaled, features.shape, check_invariants=True
-    )
 
 
 class ColdTask:
@@ -71,7 +62,7 @@ class ColdTask:
         )
 
     def of_features(self, features: Tensor) -> dict[str, float]:
-        items = unit_rows(features)
+        items = unit_rows(features.to_sparse_coo())
         return self.of_scores(
             self.histories @ (items @ items.index_select(0, self.hidden).to_dense().T)
         )
@@ -86,7 +77,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     root = options.data_root or platformdirs.user_cache_path("torchrec_gnn") / "data"
-    base = "model=pinsage", "dataset=citeulike_t", "eval.item_to_item=false"
+    base = "model=pinsage", "dataset=citeulike_t", "model.use_ids=false", "eval.item_to_item=false"
     config = job(*base, f"data_root={json.dumps(str(root))}", *options.overrides)
     dataset = build("dataset", config.dataset)
     if options.validate:

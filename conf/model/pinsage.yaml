@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /sampler: ppr
-  - override /loss: hinge
+  - override /loss: tuned/pinsage
 
 model:
   _target_: torchrec_gnn.models.PinSAGE
@@ -13,7 +13,7 @@ model:
   max_hops: 2
   stop: 0.5
   pooling: importance  # importance, mean or max
-  use_ids: auto  # only where the data has no item features
+  use_ids: auto  # only where there are fewer item features than embedding_dim
   skip: true
   feature_dropout: 0.5
   cold_rate: 0.3

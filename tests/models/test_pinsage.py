@@ -92,3 +92,13 @@ def test_missing_features_are_named():
         PinSAGE(3, num_features=6)(hetero(torch.eye(3) > 0))
     with pytest.raises(InputError, match="no item features"):
         PinSAGE(3, use_ids=False)
+
+
+@pytest.mark.parametrize("layout", [torch.Tensor.to_dense, torch.Tensor.to_sparse_csr])
+def test_the_start_keeps_the_cosines_of_low_rank_features(layout):
+    data, features = hetero(torch.eye(9) > 0), torch.randn(9, 4) @ torch.randn(4, 50)
+    data["item"].x = layout(features)
+    model = PinSAGE(9, 50, embedding_dim=4).eval()
+    model.start_from(Graph.of(data))
+    got, expected = model(data)["item"], formulas.unit(features)
+    torch.testing.assert_close(got @ got.T, expected @ expected.T, atol=1e-4, rtol=0)

@@ -42,6 +42,9 @@ class GraphRecommender(WeightedSumPassing, Described):
     def check(self, graph: Graph) -> None:
         """Raises `InputError` if the model cannot run on this graph."""
 
+    def start_from(self, graph: Graph) -> None:
+        """Sets any starting weights that depend on the data. Follows `reset_parameters`."""
+
     def pool_history(self, items: Tensor, history: Edges) -> Tensor:
         """The model's own message step: each user as the mean of their items' vectors."""
         return self.send(history.normalized(1, 0, items.dtype), items)[0]

@@ -9,6 +9,8 @@ from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.ops import SparseMatrix, spmm, take, unit
 from torchrec_gnn.options import OptionError
 
+START_SCALE = 0.015  # of the projection's entries: some fifteen steps of Adam
+
 
 class ItemInputs(nn.Module):
     """The sum of an item's projected features, its log degree's vector and its id's vector.
@@ -32,9 +34,19 @@ class ItemInputs(nn.Module):
         return self.projection, self.ids
 
     def reset_parameters(self) -> None:
-        nn.init.normal_(self.projection, std=1e-3)  # so that rarely seen features stay quiet
+        nn.init.normal_(self.projection, std=1e-3)
         nn.init.normal_(self.ids, std=1e-2)
         nn.init.zeros_(self.degree)
+
+    @torch.no_grad()
+    def start_from(self, features: Tensor) -> None:
+        """Points the projection along the features' main singular directions.
+
+        A random start would have to learn from the pairs alone that two features mean the same.
+        """
+        rank = min(*features.shape, self.projection.size(1))
+        directions = torch.svd_lowrank(unit_rows(features.cpu().float()), q=rank, niter=3)[2]
+        self.projection[:, :rank] = directions * (START_SCALE * len(directions) ** 0.5)
 
     def check(self, graph: Graph) -> None:
         features, expected = graph.item_features, (graph.num_items, len(self.projection))
@@ -76,3 +88,16 @@ class ItemInputs(nn.Module):
         if not (self.training and self.feature_dropout):
             return values
         return values * (torch.rand_like(values) >= self.feature_dropout)
+
+
+def unit_rows(features: Tensor) -> Tensor:
+    """`unit` for a dense or a sparse matrix."""
+    if features.layout == torch.strided:
+        return unit(features)
+    features = features.to_sparse_coo().coalesce()
+    rows, values = features.indices()[0], features.values()
+    norms = values.new_zeros(len(features)).index_add_(0, rows, values.square()).sqrt()
+    scaled = values / norms[rows].clamp(min=1e-12)
+    return torch.sparse_coo_tensor(
+        features.indices(), scaled, features.shape, check_invariants=True
+    )

@@ -25,7 +25,8 @@ class PinSAGE(GraphRecommender):
         num_neighbors: T, the size of a neighbourhood.
         num_walks: Per item. Each has up to `max_hops` item-user-item hops, and ends after any one
             of them with probability `stop`.
-        use_ids: Learn a vector per item as a further input; "auto" does so without features.
+        use_ids: Learn a vector per item as a further input; "auto" does so where there are fewer
+            features than `embedding_dim`, too few to tell items apart.
         skip: Add the inputs to the output. The paper does not, and then new items fare worse.
         feature_dropout: On the items' `x`.
         cold_rate: The share of items that training treats as new, without neighbours, id or degree,
@@ -55,7 +56,7 @@ class PinSAGE(GraphRecommender):
         super().__init__()
         self.walks, self.pooling = (num_neighbors, num_walks, max_hops, stop), pooling
         self.cold_rate, self.hide_targets = cold_rate if num_features else 0.0, hide_targets
-        use_ids = not num_features if use_ids == "auto" else use_ids
+        use_ids = num_features < embedding_dim if use_ids == "auto" else use_ids
         self.inputs = ItemInputs(
             num_items if use_ids else 0, num_features, embedding_dim, feature_dropout
         )
@@ -78,6 +79,10 @@ class PinSAGE(GraphRecommender):
         super().reset_parameters()
         if self.skip:  # start from the inputs alone, which already say what is alike
             nn.init.zeros_(cast(nn.Linear, self.head[-1]).weight)
+
+    def start_from(self, graph: Graph) -> None:
+        if len(self.inputs.projection) and graph.item_features is not None:
+            self.inputs.start_from(graph.item_features)
 
     def check(self, graph: Graph) -> None:
         self.inputs.check(graph)

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
+from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.models.base import reset_submodules
@@ -203,14 +204,17 @@ class Run:
         return Evaluator(*patterns, self.recipe.eval.ks)
 
     def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
-        recipe = self.recipe
-        with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same start on any device
-            recipe.model.cpu().reset_parameters()
-            reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
-        if recipe.train.init_from is not None and not will_load:
-            copy_tables(recipe.train.init_from, recipe.model, recipe.dataset, recipe.protocol)
-        data = recipe.dataset.graph(pairs).to(self.device)
-        return Trainer(recipe.model, recipe.loss, recipe.sampler, data, recipe.train, recipe.seed)
+        recipe, data = self.recipe, self.recipe.dataset.graph(pairs)
+        recipe.model.check(graph := Graph.of(data))
+        if not will_load:
+            with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same on any device
+                recipe.model.cpu().reset_parameters()
+                recipe.model.start_from(graph)
+                reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
+            if recipe.train.init_from is not None:
+                copy_tables(recipe.train.init_from, recipe.model, recipe.dataset, recipe.protocol)
+        parts = recipe.model, recipe.loss, recipe.sampler
+        return Trainer(*parts, data.to(self.device), recipe.train, recipe.seed)
 
     def _save(self, phase: str, force: bool = False) -> None:
         def state() -> dict[str, Any]:

@@ -26,8 +26,10 @@ train:
   init_from: null  # a finished run whose tables to start from
   resume: null
 
-suggested:  # by the loss, to the sampler
+suggested:  # by the loss, to the sampler and the model
   num_negatives: 1
+  num_shared: 500
+  last_relu: true  # false where the loss needs scores below zero
 
 eval:
   ks: [10, 20, 50]

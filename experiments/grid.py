@@ -1,6 +1,6 @@
 """Trains every model × loss × sampler on planted clusters, and prints each Recall@20.
 
-The exit code is 1 if any combination fails.
+The exit code is 1 if any combination fails, or stays below three times the popularity baseline.
 """
 
 import argparse
@@ -15,11 +15,16 @@ from torchrec_gnn.data import Dataset
 
 
 def planted_clusters(users: int = 240, groups: int = 8, items_per_group: int = 25) -> Dataset:
-    """Each user has 12 items, all of their own group: 2,880 pairs."""
-    rng = np.random.default_rng(0)
+    """Each user has 12 items of their own group, and one of another: 3,120 pairs."""
+    rng, user = np.random.default_rng(0), np.arange(users)
     picks = rng.random((users, items_per_group)).argsort(axis=1)[:, :12]
-    user = np.arange(users).repeat(12)
-    return Dataset.from_log("planted clusters", (user, picks.flatten() * groups + user % groups))
+    own = picks * groups + (user % groups)[:, None]
+    stray = (
+        rng.integers(items_per_group, size=users) * groups
+        + (user + rng.integers(1, groups, users)) % groups
+    )
+    items = np.column_stack([own, stray])
+    return Dataset.from_log("planted clusters", (user.repeat(13), items.flatten()))
 
 
 def main() -> None:
@@ -34,7 +39,9 @@ def main() -> None:
             config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *overrides)
             try:
                 metrics = train(config, dataset)[2]
-                cells.append(f"{metrics['test/recall@20']:.2f}")
+                learnt = metrics["test/recall@20"] > 3 * metrics["popularity/recall@20"]
+                cells.append(f"{metrics['test/recall@20']:.2f}{'' if learnt else ' (!)'}")
+                failed |= not learnt
             except InputError as error:
                 cells.append(str(error))
                 failed = True

@@ -50,10 +50,21 @@ def test_in_batch_negatives_need_a_second_row():
 
 
 @pytest.mark.parametrize("preset", options_of("experiment"))
-def test_a_preset_builds_with_its_own_loss_and_with_another(preset):
-    config, other = job(f"experiment={preset}"), job(f"experiment={preset}", "loss=hinge")
+def test_a_preset_builds_as_it_is_and_with_another_model_and_loss(preset):
+    config, other = (
+        job(f"experiment={preset}"),
+        job(f"experiment={preset}", "loss=hinge", "model=mf"),
+    )
     assert preset.endswith(config.dataset["name"])
     assert preset.startswith(type(build_model(config.model, DATA)).__name__.lower())
     assert type(build("loss", config.loss)).__name__ in config.loss["_target_"]
     assert build("sampler", config.sampler).epoch == config.sampler["epoch"]
     assert build("loss", other.loss).margin == 1
+    assert build_model(other.model, DATA).init == "xavier"
+
+
+@pytest.mark.parametrize(
+    "options", ["model=simplex loss=bce sampler=shared", "model=sage loss=ultragcn"]
+)
+def test_what_a_loss_suggests_lets_awkward_combinations_learn(options):
+    assert train(job(*options.split(), "train.epochs=40"), DATA)[2]["test/recall@20"] > 0.6

@@ -42,3 +42,10 @@ def test_an_ambiguous_graph_is_refused_until_the_edge_type_is_named():
     with pytest.raises(InputError, match=r"views.*buys"):
         Graph.of(data)
     assert Graph.of(data, buys).user_degree.tolist() == [2, 1]
+
+
+def test_sides_that_nothing_tells_apart_are_refused_until_named():
+    data = graph_with("list", "song", ("song", "in", "list"), ("list", "has", "song"))
+    with pytest.raises(InputError, match="whether 'song' or 'list' is the users"):
+        Graph.of(data)
+    assert Graph.of(data, user_type="list").num_items == Graph.of(data, num_items=3).num_items == 3

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -28,18 +29,24 @@ class Graph:
         self.item_features = item_features
 
     @staticmethod
-    def of(data: HeteroData | Graph, edge_type: EdgeType | None = None) -> Graph:
-        """`edge_type` leads from users to items. It is needed only where that is ambiguous."""
+    def of(
+        data: HeteroData | Graph,
+        edge_type: EdgeType | None = None,
+        user_type: str | None = None,
+        num_items: int | None = None,
+    ) -> Graph:
+        """Finds the user-item edges. The other arguments settle what the types' names do not."""
         if isinstance(data, Graph):
             return data
         if not isinstance(data, HeteroData):
             raise InputError(f"expected a HeteroData of users and items, got {type(data).__name__}")
-        if edge_type is None:
-            user, item, edge_type = _find_interactions(data.edge_types)
-        elif edge_type in data.edge_types:
-            user, _, item = edge_type
-        else:
+        if edge_type is not None and edge_type not in data.edge_types:
             raise InputError(f"the graph has no edge type {edge_type}, only {data.edge_types}")
+        candidates = [edge_type] if edge_type else _between_users_and_items(data.edge_types)
+        user, item = _sides(data, candidates, user_type, num_items)
+        edge_type, *others = [edge for edge in candidates if edge[0] == user] or candidates
+        if others:
+            raise _ambiguous(f"which of {candidates} to use")
         store = data[edge_type]
         shape = _count(data, edge_type[2]), _count(data, edge_type[0])
         edges = Edges.of(_adjacency(store, edge_type), store.get("edge_weight"), shape)
@@ -67,22 +74,41 @@ class Graph:
         return self.interactions.transposed.row_lengths
 
 
-def _find_interactions(edge_types: list[EdgeType]) -> tuple[str, str, EdgeType]:
-    """(user type, item type, edge type), going by end points since relation names vary."""
+def _between_users_and_items(edge_types: list[EdgeType]) -> list[EdgeType]:
+    """Goes by end points, since relation names vary."""
     candidates = [edge for edge in edge_types if edge[0] != edge[2]]
     for names in USER_NAMES, ITEM_NAMES:
         named = [edge for edge in candidates if {edge[0].lower(), edge[2].lower()} & set(names)]
         candidates = named or candidates
-    if len({frozenset((edge[0], edge[2])) for edge in candidates}) == 1:
-        user, _, item = min(candidates, key=lambda edge: edge[1].startswith("rev_"))
-        if item.lower() in USER_NAMES or user.lower() in ITEM_NAMES:
-            user, item = item, user
-        candidates = [edge for edge in candidates if edge[0] == user] or candidates
-        if len(candidates) == 1:
-            return user, item, candidates[0]
-    raise InputError(
-        f"cannot tell which of the edge types {edge_types} leads from users to items; "
-        "pass torchrec_gnn.graph.Graph.of(data, edge_type) in place of the data"
+    if len({frozenset((edge[0], edge[2])) for edge in candidates}) != 1:
+        raise _ambiguous(f"which of {edge_types} joins users and items")
+    return candidates
+
+
+def _sides(
+    data: HeteroData, edge_types: list[EdgeType], user_type: str | None, num_items: int | None
+) -> tuple[str, str]:
+    """(user type, item type), by the first sign that tells the two apart."""
+    one, _, other = edge_types[0]
+    if user_type not in (None, one, other):
+        raise InputError(f"user_type={user_type!r} is neither end of {edge_types[0]}")
+    sources = {edge[0] for edge in edge_types if not edge[1].startswith("rev_")}
+    signs: list[Callable[[str, str], bool]] = [
+        lambda user, item: user == user_type,
+        lambda user, item: user.lower() in USER_NAMES or item.lower() in ITEM_NAMES,
+        lambda user, item: _count(data, item) == num_items,
+        lambda user, item: user in sources,
+    ]
+    for fits in signs:
+        if fits(one, other) != fits(other, one):
+            return (one, other) if fits(one, other) else (other, one)
+    raise _ambiguous(f"whether {one!r} or {other!r} is the users")
+
+
+def _ambiguous(question: str) -> InputError:
+    return InputError(
+        f"cannot tell {question}; in place of the data, pass "
+        "torchrec_gnn.graph.Graph.of(data, edge_type, user_type)"
     )
 
 

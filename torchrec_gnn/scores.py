@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from torchrec_gnn.errors import DivergedError
+from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.ops import Pattern, TopK, sampled_scores, take, top_k, top_k_of_scores, unit
 from torchrec_gnn.options import Described
 
@@ -28,13 +28,24 @@ class Score(nn.Module, Described):
         """What is done to each vector once, whatever it is then paired with."""
         return vectors
 
+    def pairs(self, users: Tensor, items: Tensor) -> Tensor:
+        """`forward`, on tensors that broadcast."""
+        users, items = torch.broadcast_tensors(users, items)
+        scores = self(users, items)
+        if scores.shape != users.shape[:-1]:
+            raise InputError(
+                f"{type(self).__name__} should give one score per pair, of shape "
+                f"{tuple(users.shape[:-1])}, but gave {tuple(scores.shape)}"
+            )
+        return scores
+
     def sampled(self, users: Tensor, items: Tensor, index: Tensor) -> Tensor:
         """User `b` against the items `index[b]`."""
-        return self(*torch.broadcast_tensors(users.unsqueeze(1), take(items, index)))
+        return self.pairs(users.unsqueeze(1), take(items, index))
 
     def all_pairs(self, users: Tensor, items: Tensor) -> Tensor:
         blocks = users.split(max(1, MAX_PAIRS_AT_ONCE // len(items)))
-        return torch.cat([self(*torch.broadcast_tensors(b.unsqueeze(1), items)) for b in blocks])
+        return torch.cat([self.pairs(block.unsqueeze(1), items) for block in blocks])
 
     def top_k(
         self, users: Tensor, items: Tensor, bias: Tensor | None, k: int, seen: Pattern, rows: Tensor

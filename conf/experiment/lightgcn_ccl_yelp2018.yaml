@@ -4,18 +4,13 @@ defaults:
   - override /dataset: yelp2018
   - override /sampler: uniform
   - override /loss: tuned/mf_ccl_yelp2018
-  - override /model: lightgcn
+  - override /model: tuned/lightgcn_ccl
 
-model:
-  init: 1.0e-4
 sampler:
   epoch: edge
 train:
   epochs: 100
-  patience: 3
   batch_size: 512
-  lr_cut: 0.1
-  clip_norm: 10.0
 eval:
   every: 1
   monitor: recall@20

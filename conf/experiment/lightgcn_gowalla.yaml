@@ -4,11 +4,8 @@ defaults:
   - override /dataset: gowalla
   - override /sampler: uniform
   - override /loss: bpr
-  - override /model: lightgcn
+  - override /model: tuned/lightgcn_paper
 
-model:
-  num_layers: 3
-  init: 0.1
 train:
   epochs: 1000
   patience: 5

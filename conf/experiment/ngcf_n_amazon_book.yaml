@@ -2,9 +2,4 @@
 # The ablation NGCF-n of He et al. (SIGIR 2020).
 defaults:
   - ngcf_amazon_book
-  - _self_
-
-model:
-  num_layers: 2
-  readout: sum
-  activation: none
+  - override /model: tuned/ngcf_n

@@ -4,11 +4,7 @@ defaults:
   - override /dataset: citeulike_t
   - override /sampler: ppr
   - override /loss: tuned/pinsage_content
-  - override /model: pinsage
+  - override /model: tuned/pinsage_citeulike_t
 
-model:
-  embedding_dim: 256
-  hidden_dim: 32
-  cold_rate: 0.5
 train:
   epochs: 20

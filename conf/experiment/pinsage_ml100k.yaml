@@ -4,9 +4,7 @@ defaults:
   - override /dataset: ml100k
   - override /sampler: ppr
   - override /loss: tuned/pinsage_content
-  - override /model: pinsage
+  - override /model: tuned/pinsage_ml100k
 
-model:
-  feature_dropout: 0.1
 sampler:
   epoch: filtered_edge

@@ -4,22 +4,13 @@ defaults:
   - override /dataset: amazon_beauty
   - override /sampler: uniform
   - override /loss: tuned/simplex_amazon_beauty
-  - override /model: simplex
+  - override /model: tuned/simplex_amazon_beauty
 
-model:
-  pooling: mean
-  gate: 1
-  bias: true
-  max_history: 500
-  init: 1.0e-4
 sampler:
   epoch: filtered_edge
 train:
   epochs: 100
-  patience: 3
   batch_size: 256
-  lr_cut: 0.1
-  clip_norm: 10.0
 eval:
   every: 1
   monitor: recall@20

@@ -4,24 +4,13 @@ defaults:
   - override /dataset: gowalla
   - override /sampler: uniform
   - override /loss: tuned/simplex_gowalla
-  - override /model: simplex
+  - override /model: tuned/simplex_gowalla
 
-model:
-  pooling: user_attention
-  gate: 0.8
-  bias: false
-  max_history: null
-  init: 1.0e-4
-  history_table: true
-  attend_to_padding: true
 sampler:
   epoch: edge
 train:
   epochs: 100
-  patience: 3
   batch_size: 256
-  lr_cut: 0.1
-  clip_norm: 10.0
 eval:
   every: 1
   monitor: ndcg@20

@@ -4,23 +4,13 @@ defaults:
   - override /dataset: ml1m
   - override /sampler: uniform
   - override /loss: tuned/simplex_ml1m
-  - override /model: simplex
+  - override /model: tuned/simplex_ml1m
 
-model:
-  pooling: mean
-  gate: 0.8
-  bias: true
-  max_history: 500
-  init: 1.0e-4
-  embedding_dim: 128
 sampler:
   epoch: filtered_edge
 train:
   epochs: 100
-  patience: 3
   batch_size: 1024
-  lr_cut: 0.1
-  clip_norm: 10.0
 eval:
   every: 1
   monitor: ndcg@20

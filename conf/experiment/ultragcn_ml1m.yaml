@@ -4,11 +4,8 @@ defaults:
   - override /dataset: ml1m
   - override /sampler: uniform
   - override /loss: tuned/ultragcn_ml1m
-  - override /model: ultragcn
+  - override /model: tuned/ultragcn_ml1m
 
-model:
-  embedding_dim: 128
-  init: 1.0e-3
 train:
   epochs: 2000
   patience: 50

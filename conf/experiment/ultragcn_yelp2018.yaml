@@ -4,11 +4,8 @@ defaults:
   - override /dataset: yelp2018
   - override /sampler: uniform
   - override /loss: tuned/ultragcn_yelp2018
-  - override /model: ultragcn
+  - override /model: tuned/ultragcn_paper
 
-model:
-  embedding_dim: 64
-  init: 1.0e-4
 train:
   epochs: 2000
   patience: 15

@@ -10,3 +10,5 @@ train:
   lr: 1.0e-3
 suggested:
   num_negatives: 4
+  num_shared: 4  # this loss sums its negatives, so many would drown the positive
+  last_relu: false

@@ -10,3 +10,4 @@ train:
   lr: 1.0e-3
 suggested:
   num_negatives: 1
+  last_relu: false

@@ -8,7 +8,10 @@ loss:
   l2: table
   l2_weight: 1.0e-4
   dropout: 0.0
-train:
+train:  # SimpleX's cut-and-roll-back schedule
+  lr_cut: 0.1
+  patience: 3
+  clip_norm: 10.0
   lr: 1.0e-3
 suggested:
   num_negatives: 100

@@ -19,3 +19,4 @@ train:
   lr: 3.0e-3
 suggested:
   num_negatives: 50
+  last_relu: false

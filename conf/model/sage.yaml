@@ -3,5 +3,5 @@ model:
   _target_: torchrec_gnn.models.SAGE
   embedding_dim: 64
   num_layers: 2
-  last_relu: true
+  last_relu: ${suggested.last_relu}
   init: xavier

@@ -8,13 +8,9 @@ model:
   pooling: mean  # mean, self_attention or user_attention
   gate: 0.5
   bias: false
-  max_history: null
+  max_history: 500
   history_table: false
   attend_to_padding: false
-  init: 1.0e-4
+  init: xavier
 sampler:
   epoch: edge
-train:
-  lr_cut: 0.1
-  patience: 3
-  clip_norm: 10.0

@@ -5,6 +5,6 @@ defaults:
 model:
   _target_: torchrec_gnn.models.UltraGCN
   embedding_dim: 64
-  init: 1.0e-3
+  init: 1.0e-2
 sampler:
   epoch: edge

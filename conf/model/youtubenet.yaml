@@ -5,7 +5,7 @@ defaults:
 model:
   _target_: torchrec_gnn.models.YouTubeNet
   embedding_dim: 64
-  max_history: null
+  max_history: 500
   init: xavier
 sampler:
   epoch: edge

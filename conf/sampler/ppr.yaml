@@ -1,5 +1,5 @@
 _target_: torchrec_gnn.samplers.PPRSampler
-num_negatives: 500  # shared by the batch
+num_negatives: ${suggested.num_shared}  # shared by the batch
 epoch: user  # user, edge, filtered_edge or item
 max_hard: 6
 curriculum: true

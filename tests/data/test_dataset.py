@@ -63,6 +63,7 @@ def test_the_demo_is_seeded_labelled_and_has_tastes():
 def test_ids_may_be_arrays_or_whole_numbers():
     dataset = Dataset.from_ids("log", (np.array(["a", "a"]), torch.tensor([7, 8])), (["a"], [9]))
     assert dataset.items.ids == ["7", "8", "9"]
+    assert dataset.with_features(np.arange(7, 10), np.eye(3)).num_features == 3
     assert type(dataset.users.ids[0]) is str  # NumPy's own strings could not be loaded from a run
 
 

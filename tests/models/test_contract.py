@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch_geometric.data import HeteroData
 from torch_geometric.nn import MessagePassing
 
 from experiments.composing import job, options_of, train
@@ -41,7 +42,8 @@ def test_learns_planted_clusters(name, loss):
     # The cap only saves time: early stopping would go on from here, and keeps its best epoch.
     config = job(f"model={name}", "train.epochs=25", *([f"loss={loss}"] if loss else []))
     metrics = train(config, DATA)[2]
-    assert metrics["test/recall@20"] > 3 * metrics["popularity/recall@20"]
+    # Popularity is under 0.1, and smoothing random vectors over the graph gets a third.
+    assert metrics["test/recall@20"] > 0.7 > 7 * metrics["popularity/recall@20"]
 
 
 def test_the_graph_changes_the_output_where_it_should(name):
@@ -89,6 +91,9 @@ def test_node_and_edge_types_may_have_any_name(name):
     mask[tuple(DATA.train)] = True
     model = trained(name)
     torch.testing.assert_close(model(hetero(mask, "reader", "book")), model(DATA.graph()))
+    backwards = HeteroData(book={"num_nodes": DATA.num_items}, reader={"num_nodes": DATA.num_users})
+    backwards["book", "shelved_by", "reader"].edge_index = DATA.train.flip(0)
+    torch.testing.assert_close(model(backwards), model(DATA.graph()))
 
 
 def test_a_resumed_and_reloaded_run_gives_the_same_lists(name, tmp_path):

@@ -102,3 +102,24 @@ def test_the_start_keeps_the_cosines_of_low_rank_features(layout):
     model.start_from(Graph.of(data))
     got, expected = model(data)["item"], formulas.unit(features)
     torch.testing.assert_close(got @ got.T, expected @ expected.T, atol=1e-4, rtol=0)
+
+
+def test_a_users_only_item_is_not_its_own_query():
+    data = hetero(torch.tensor([[1, 0, 0], [1, 1, 0]]).bool())
+    users = PinSAGE(3)(data, Batch(torch.tensor([0, 1]), torch.tensor([[0, 2], [0, 2]]))).final.user
+    assert users.any(1).tolist() == [False, True]
+
+
+def test_features_that_are_not_finite_are_refused():
+    model, data, _ = case()
+    data["item"].x[0, 0] = torch.nan
+    with pytest.raises(InputError, match="NaN"):
+        model(data)
+
+
+def test_resuming_with_other_features_is_refused(tmp_path):
+    data = clusters()
+    first, second = (data.with_features(data.items.ids, torch.randn(80, 3)) for _ in range(2))
+    fit(PinSAGE(80, 3), first, train={"epochs": 1}, folder=tmp_path)
+    with pytest.raises(InputError, match=r"data\.features"):
+        fit(PinSAGE(80, 3), second, train={"resume": tmp_path})

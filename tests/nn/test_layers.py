@@ -195,3 +195,11 @@ def test_what_a_layer_cannot_use_is_refused():
         PinSAGEConv(WIDTH, WIDTH, pooling="max")(x, edge_index, torch.tensor([2.0]))
     with pytest.raises(ValueError, match="needs the targets' vectors"):
         NGCFConv(WIDTH, WIDTH)((x, None), edge_index)
+
+
+def test_autocast(layer):
+    conv, matrix = layer[0].float(), weighted_matrix().float()
+    x, graph = (torch.randn(3, WIDTH), torch.randn(5, WIDTH)), edge_list(matrix)
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = conv(x, *graph)
+    torch.testing.assert_close(lowered.float(), conv(x, *graph), atol=0.15, rtol=0.05)

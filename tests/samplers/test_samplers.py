@@ -20,6 +20,7 @@ SAMPLERS = {
     "uniform": lambda epoch: UniformSampler(3, epoch),
     "popularity": lambda epoch: PopularitySampler(3, epoch),
     "shared": lambda epoch: SharedSampler(9, epoch),
+    "one shared": lambda epoch: SharedSampler(1, epoch),
     "in_batch": InBatchSampler,
     "ppr": lambda epoch: PPRSampler(9, epoch, curriculum=False, first_rank=2, last_rank=4),
 }

@@ -91,3 +91,14 @@ def test_a_learnt_score_is_seeded_trained_and_saved(tmp_path):
     torch.testing.assert_close(
         load_run(tmp_path, trust=True).loss.ranking_score.lin.weight, weights[0]
     )
+
+
+def test_a_learnt_score_that_would_go_wrong_is_refused():
+    bare, unsqueezed = Bilinear(64), Bilinear(64)
+    bare.scale = torch.nn.Parameter(torch.ones(()))
+    unsqueezed.forward = lambda users, items: (users * items).sum(-1, keepdim=True)
+    for score, message in (bare, "reset_parameters"), (unsqueezed, "one score per pair"):
+        with pytest.raises(InputError, match=message):
+            fit(MF(DATA.num_users, DATA.num_items), DATA, BPR(score=score))
+    with pytest.raises(InputError, match="nothing would train"):
+        BPR(ranking_score=bare)

@@ -59,7 +59,7 @@ def _train(config: dict[str, Any], folder: Path) -> float:
         model = build_model(job.model, dataset)
         with log_to_file(folder / "train.log"):
             log.info(dataset)
-            log.info(f"Training {job.choices['model']} on {device}, into {folder}")
+            log.info(f"Training {job.model_name} on {device}, into {folder}")
             result = fit(
                 model,
                 dataset,
@@ -73,7 +73,7 @@ def _train(config: dict[str, Any], folder: Path) -> float:
                 folder=folder,
                 tracker=_JobTracker(job, config, folder),
             )
-    print_summary(result.metrics, str(job.choices["model"]))
+    print_summary(result.metrics, job.model_name)
     return monitored(result.metrics, job.eval.monitor, "val/")
 
 
@@ -82,7 +82,7 @@ class _JobTracker(WandbTracker):
 
     def __init__(self, job: JobConfig, config: dict[str, Any], folder: Path) -> None:
         hydra = HydraConfig.get()
-        names = {"name": job.wandb.name or f"{job.choices['model']}-{job.choices['dataset']}"}
+        names = {"name": job.wandb.name or f"{job.model_name}-{job.choices['dataset']}"}
         if hydra.mode == RunMode.MULTIRUN:
             sweep = "-".join(Path(hydra.sweep.dir).resolve().parts[-2:])
             names["name"] += f"-{hydra.job.num}"

@@ -31,6 +31,10 @@ class JobConfig(Settings):
     eval: EvalSettings
     wandb: WandbSettings
 
+    @property
+    def model_name(self) -> str:
+        return str(self.model.get("_target_")).rpartition(".")[2].lower()
+
 
 def build_model(options: dict[str, Any], dataset: Dataset) -> GraphRecommender:
     sizes = {name: getattr(dataset, name) for name in ("num_users", "num_items", "num_features")}

@@ -3,7 +3,6 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -67,7 +66,7 @@ class Dataset:
         `holdout` of each user's training pairs takes its place.
         """
         given = {"train": train, "valid": ([], []) if valid is None else valid, "test": test}
-        given = {part: _as_text(part, pairs) for part, pairs in given.items()}
+        given = {part: _id_pairs(part, pairs) for part, pairs in given.items()}
         users, items = (
             Vocabulary.collect(set().union(*(ids[side] for ids in given.values())))
             for side in (0, 1)
@@ -83,8 +82,9 @@ class Dataset:
             splits["train"], splits["valid"] = split_per_user(splits["train"], holdout, rng)
         return Dataset(name, users, items, **splits, valid_is_supplied=valid is not None)
 
-    def with_features(self, ids: Sequence[str], features: Any) -> Dataset:
+    def with_features(self, ids: Any, features: Any) -> Dataset:
         """Adds item features: a tensor, array or SciPy matrix with a row for each of `ids`."""
+        ids = _as_text("the features", ids)
         if hasattr(features, "tocoo"):
             coo = features.tocoo()
             entries = torch.from_numpy(np.stack([coo.row, coo.col]))
@@ -131,6 +131,16 @@ class Dataset:
             digest.update(np.ascontiguousarray(pairs.numpy(), dtype="<i8").data)
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def features_fingerprint(self) -> str | None:
+        if (x := self.item_features) is None:
+            return None
+        parts = [x] if x.layout == torch.strided else [x.indices(), x.values()]
+        digest = hashlib.sha256()
+        for part in parts:
+            digest.update(part.contiguous().numpy().data)
+        return digest.hexdigest()[:16]
+
     def graph(self, pairs: Tensor | None = None) -> HeteroData:
         """The pairs, by default the training ones, as edges both ways, with the original `ids`."""
         pairs = self.train if pairs is None else pairs
@@ -152,11 +162,17 @@ class Dataset:
         )
 
 
-def _as_text(part: str, pairs: Any) -> IdPairs:
-    columns = [ids.tolist() if hasattr(ids, "tolist") else list(ids) for ids in pairs]
-    if len(columns) != 2 or len(columns[0]) != len(columns[1]):
+def _id_pairs(part: str, pairs: Any) -> IdPairs:
+    if len(pairs) != 2 or len(pairs[0]) != len(pairs[1]):
         raise InputError(f"{part} should be (users, items), two sequences of the same length")
-    for kind in {type(id_) for ids in columns for id_ in ids}:
+    return _as_text(part, pairs[0]), _as_text(part, pairs[1])
+
+
+def _as_text(owner: str, ids: Any) -> list[str]:
+    ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    for kind in set(map(type, ids)):
         if not issubclass(kind, str | int | np.integer):
-            raise InputError(f"{part} has an id of type {kind.__name__}; use text or whole numbers")
-    return list(map(str, columns[0])), list(map(str, columns[1]))
+            raise InputError(
+                f"an id of {owner} has type {kind.__name__}; use text or whole numbers"
+            )
+    return list(map(str, ids))

@@ -4,7 +4,7 @@ from torchrec_gnn.batch import Batch, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses.l2 import L2_FORMS, L2Form
 from torchrec_gnn.losses.scoring import BatchScores
-from torchrec_gnn.options import Described, Fraction, NonNegative, checked
+from torchrec_gnn.options import Described, Fraction, NonNegative, OptionError, checked
 from torchrec_gnn.scores import Score, ScoreName, as_score
 
 
@@ -31,6 +31,10 @@ class Loss(nn.Module, Described):
         super().__init__()
         self.score = as_score(score)
         self.ranking_score = self.score if ranking_score is None else as_score(ranking_score)
+        if not set(self.ranking_score.parameters()) <= set(self.score.parameters()):
+            raise OptionError(
+                "ranking_score has weights that nothing would train; set score instead"
+            )
         self.l2, self.l2_weight, self.dropout = l2, l2_weight, nn.Dropout(dropout)
 
     def setup(self, graph: Graph) -> None:

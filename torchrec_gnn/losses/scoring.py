@@ -39,8 +39,8 @@ class BatchScores:
     def of_users(self, users: Tensor) -> Tensor:
         """The users at these [rows, any] positions against each row's positive."""
         positives = self.local.items[:, :1]
-        pairs = torch.broadcast_tensors(take(self.users, users), take(self.items, positives))
-        return self._biased(self.score(*pairs), users, positives)
+        scores = self.score.pairs(take(self.users, users), take(self.items, positives))
+        return self._biased(scores, users, positives)
 
     def _biased(self, scores: Tensor, users: Tensor, items: Tensor) -> Tensor:
         if (bias := self.vectors.bias) is None:

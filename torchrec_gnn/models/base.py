@@ -17,6 +17,9 @@ Init = Literal["xavier"] | Positive
 class GraphRecommender(WeightedSumPassing, Described):
     """The base of every model. A subclass implements `encode`."""
 
+    num_items: int | None = None
+    """What it was built for. This tells users from items in a graph whose type names do not."""
+
     def forward(
         self, data: HeteroData | Graph, batch: Batch | None = None
     ) -> dict[str, Tensor] | Vectors:
@@ -24,7 +27,7 @@ class GraphRecommender(WeightedSumPassing, Described):
 
         A model with biases adds "item_bias", to be added to each item's scores when ranking.
         """
-        graph = Graph.of(data)
+        graph = Graph.of(data, num_items=self.num_items)
         self.check(graph)
         if batch is not None:
             return self.encode(graph, batch.request(graph.num_items))
@@ -69,7 +72,7 @@ class TableRecommender(GraphRecommender):
         init: Init = "xavier",
     ) -> None:
         super().__init__()
-        self.init = init
+        self.num_items, self.init = num_items, init
         self.user_embedding = nn.Embedding(num_users, embedding_dim)
         self.item_embedding = nn.Embedding(num_items, embedding_dim)
         for table in self.tables:
@@ -106,7 +109,14 @@ def reset_table(table: Tensor, init: Init) -> None:
 def reset_submodules(module: nn.Module) -> None:
     """Resets each outermost submodule that knows how."""
     for child in module.children():
+        if isinstance(child, nn.ParameterDict | nn.ParameterList):
+            continue  # their owner resets them
         if callable(reset := getattr(child, "reset_parameters", None)):
             reset()
+        elif next(child.parameters(recurse=False), None) is not None:
+            raise InputError(
+                f"{type(child).__name__} has parameters of its own, and so needs a "
+                "reset_parameters method for a run to start from its seed"
+            )
         else:
             reset_submodules(child)

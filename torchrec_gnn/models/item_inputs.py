@@ -58,6 +58,13 @@ class ItemInputs(nn.Module):
                 f"the model has ids for {len(self.ids)} items, but the graph has {graph.num_items}"
             )
 
+    def check_finite(self, graph: Graph) -> None:
+        """One bad value would spread to every item near it. Too slow for every step."""
+        if len(self.projection) and (x := graph.item_features) is not None:
+            values = x if x.layout == torch.strided else x.to_sparse_coo().coalesce().values()
+            if not values.isfinite().all():
+                raise InputError("the item features hold NaN or infinite values")
+
     def forward(self, graph: Graph, items: Tensor, cold: Tensor | None = None) -> Tensor:
         """`cold` marks, among all items, those to treat as if they had no edges."""
         degree = take(graph.item_degree, items)

@@ -1,9 +1,11 @@
+import logging
 from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.batch import Pair, Request, Vectors
+from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import GraphRecommender
 from torchrec_gnn.models.blocks import Block
@@ -11,6 +13,8 @@ from torchrec_gnn.models.item_inputs import ItemInputs
 from torchrec_gnn.nn.pinsage_conv import PinSAGEConv, Pooling
 from torchrec_gnn.ops import Pattern, TopK, draw_present, most_visited, take
 from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
+
+log = logging.getLogger(__name__)
 
 ITEMS_PER_BLOCK = 2**14
 
@@ -54,6 +58,7 @@ class PinSAGE(GraphRecommender):
         hide_targets: bool = True,
     ) -> None:
         super().__init__()
+        self.num_items = num_items
         self.walks, self.pooling = (num_neighbors, num_walks, max_hops, stop), pooling
         self.cold_rate, self.hide_targets = cold_rate if num_features else 0.0, hide_targets
         use_ids = num_features < embedding_dim if use_ids == "auto" else use_ids
@@ -81,8 +86,17 @@ class PinSAGE(GraphRecommender):
             nn.init.zeros_(cast(nn.Linear, self.head[-1]).weight)
 
     def start_from(self, graph: Graph) -> None:
-        if len(self.inputs.projection) and graph.item_features is not None:
+        if self.num_items != graph.num_items:
+            raise InputError(
+                f"the model was built for {self.num_items} items, "
+                f"but the graph has {graph.num_items}"
+            )
+        if graph.item_features is None:
+            return
+        if len(self.inputs.projection):
             self.inputs.start_from(graph.item_features)
+        else:
+            log.warning("PinSAGE ignores the items' features, as it was built with num_features=0.")
 
     def check(self, graph: Graph) -> None:
         self.inputs.check(graph)
@@ -103,7 +117,10 @@ class PinSAGE(GraphRecommender):
         targets, position = torch.cat(wanted).unique(return_inverse=True)
         hidden = self._links(graph, queries, request)
         vectors = self.embed_items(graph, targets, hidden)
-        final = Pair(*(take(vectors, p) for p in position.split([len(w) for w in wanted])))
+        users, items = (take(vectors, p) for p in position.split([len(w) for w in wanted]))
+        if request.positives is not None:  # a user with no other item has nothing to ask with
+            users = users * (queries != request.positives).unsqueeze(1)
+        final = Pair(users, items)
         return Vectors(request, final, initial=final, tables=self.inputs.tables)
 
     def embed_items(self, graph: Graph, items: Tensor, hidden: Pattern | None = None) -> Tensor:
@@ -124,6 +141,7 @@ class PinSAGE(GraphRecommender):
 
     def embed_all_items(self, graph: Graph) -> Tensor:
         """Layer by layer, so that no item's layer is computed twice."""
+        self.inputs.check_finite(graph)
         device = graph.interactions.row.device
         runs = torch.arange(graph.num_items, device=device).split(ITEMS_PER_BLOCK)
         h = inputs = torch.cat([self.inputs(graph, items) for items in runs])

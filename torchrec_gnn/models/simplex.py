@@ -33,10 +33,10 @@ class SimpleX(TableRecommender):
         pooling: Pooling = "mean",
         gate: UpToOne = 0.5,
         bias: bool = False,
-        max_history: Count | None = None,
+        max_history: Count | None = 500,
         history_table: bool = False,
         attend_to_padding: bool = False,
-        init: Init = 1e-4,
+        init: Init = "xavier",
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
         self.max_history, self.attend_to_padding = max_history, attend_to_padding
@@ -80,7 +80,8 @@ class SimpleX(TableRecommender):
         if not self.attend_to_padding:
             return None
         pattern = graph.to_users.pattern
-        return self.max_history or pattern.memo("longest", lambda: int(pattern.row_lengths.max()))
+        longest = pattern.memo("longest", lambda: int(pattern.row_lengths.max()))
+        return min(longest, self.max_history or longest)
 
     def _bias(self, request: Request) -> Pair | None:
         if self.global_bias is None:

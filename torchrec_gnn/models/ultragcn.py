@@ -10,6 +10,6 @@ class UltraGCN(MF):
     """
 
     def __init__(
-        self, num_users: Count, num_items: Count, embedding_dim: Count = 64, init: Init = 1e-3
+        self, num_users: Count, num_items: Count, embedding_dim: Count = 64, init: Init = 1e-2
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)

@@ -23,11 +23,11 @@ class YouTubeNet(GraphRecommender):
         self,
         num_items: Count,
         embedding_dim: Count = 64,
-        max_history: Count | None = None,
+        max_history: Count | None = 500,
         init: Init = "xavier",
     ) -> None:
         super().__init__()
-        self.max_history, self.init = max_history, init
+        self.num_items, self.max_history, self.init = num_items, max_history, init
         self.item_embedding = nn.Embedding(num_items, embedding_dim)
         self.reset_parameters()
 
@@ -35,9 +35,10 @@ class YouTubeNet(GraphRecommender):
         reset_table(self.item_embedding.weight, self.init)
 
     def check(self, graph: Graph) -> None:
-        if (items := self.item_embedding.num_embeddings) != graph.num_items:
+        if self.num_items != graph.num_items:
             raise InputError(
-                f"the model was built for {items} items, but the graph has {graph.num_items}"
+                f"the model was built for {self.num_items} items, "
+                f"but the graph has {graph.num_items}"
             )
 
     def encode(self, graph: Graph, request: Request) -> Vectors:

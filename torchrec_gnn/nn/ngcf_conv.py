@@ -59,7 +59,7 @@ class NGCFConv(WeightedSumPassing):
 
     def __init__(
         self,
-        in_channels: int,
+        in_channels: int | tuple[int, int],
         out_channels: int,
         adjacency: Adjacency = "mean",
         activation: Activation = "separate",
@@ -69,7 +69,11 @@ class NGCFConv(WeightedSumPassing):
         super().__init__()
         check_choice("adjacency", adjacency, get_args(Adjacency))
         check_choice("activation", activation, get_args(Activation))
-        if not transform and in_channels not in (out_channels, -1):
+        if not isinstance(in_channels, int):
+            if in_channels[0] != in_channels[1]:
+                raise ValueError(f"both sides must have one width, got {in_channels}")
+            in_channels = in_channels[0]
+        if not transform and in_channels != out_channels:
             raise ValueError("without a transform, in_channels and out_channels must be equal")
         self.in_channels, self.out_channels = in_channels, out_channels
         self.adjacency, self.activation = adjacency, activation

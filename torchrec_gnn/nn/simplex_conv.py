@@ -37,6 +37,8 @@ class SimpleXConv(WeightedSumPassing):
     def __init__(self, channels: int, pooling: Pooling = "mean", gate: float = 0.5) -> None:
         super().__init__()
         check_choice("pooling", pooling, get_args(Pooling))
+        if channels < 1:
+            raise ValueError(f"channels must be given, as this layer is not lazy; got {channels}")
         if not 0 <= gate <= 1:
             raise ValueError(f"gate must lie in [0, 1], got {gate}")
         self.channels, self.pooling, self.gate = channels, pooling, gate
@@ -70,17 +72,21 @@ class SimpleXConv(WeightedSumPassing):
             matrix = edges.normalized(1, 0, sources.dtype)
         else:
             matrix = self._attention(sources, targets, edges, padded_length)
-        return torch.lerp(self.lin(self.send(matrix, sources)[0]), targets, self.gate)
+        pooled = self.lin(self.send(matrix, sources)[0])
+        return torch.add(self.gate * targets, pooled, alpha=1 - self.gate)
 
     def _attention(
         self, sources: Tensor, targets: Tensor, edges: Edges, padded_length: int | None
     ) -> SparseMatrix:
+        if sources.dim() != 2:
+            raise ValueError(f"attention takes [nodes, channels], got {tuple(sources.shape)}")
         row, col = edges.pattern.row, edges.pattern.col
         keys = self.lin_key(sources).tanh()
         if self.pooling == "self_attention":
             logits = take(self.query(keys).squeeze(1), col)
         else:
             logits = (take(targets, row) * take(keys, col)).sum(1)
+        logits = logits.to(sources.dtype)  # autocast may have lowered it
         zeros = logits.new_zeros(len(targets))
         padded = padded_length is not None
         peak = zeros.scatter_reduce(0, row, logits.detach(), "amax", include_self=padded)

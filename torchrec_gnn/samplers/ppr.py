@@ -1,3 +1,5 @@
+import logging
+
 import torch
 from torch import Generator
 
@@ -7,6 +9,8 @@ from torchrec_gnn.ops import draw_below, most_visited
 from torchrec_gnn.options import Count, OptionError, Whole, checked
 from torchrec_gnn.samplers.base import EpochScheme
 from torchrec_gnn.samplers.shared import SharedSampler
+
+log = logging.getLogger(__name__)
 
 MAX_HOPS, STOP = 8, 0.5
 
@@ -49,6 +53,8 @@ class PPRSampler(SharedSampler):
         ranked = most_visited(items, self.last_rank, self.num_walks, MAX_HOPS, STOP).indices
         band = ranked[:, self.first_rank - 1 :].int()
         self.band_size = (band >= 0).sum(1)
+        if self.max_hard and not self.band_size.any():
+            log.warning(f"No walk reaches rank {self.first_rank}, so no negative will be hard.")
         self.band = torch.nn.functional.pad(band, (0, 1), value=-1)  # so that none is empty
 
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:

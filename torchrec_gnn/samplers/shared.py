@@ -9,6 +9,8 @@ from torchrec_gnn.batch import Batch
 from torchrec_gnn.options import Count, checked
 from torchrec_gnn.samplers.base import EpochScheme, Sampler
 
+ENTRIES_PER_SEARCH = 2  # about equal in cost
+
 
 class SharedSampler(Sampler):
     """Uniform negatives, the same for every row. A row ignores those that its epoch filters."""
@@ -45,6 +47,8 @@ def _owned(sampler: Sampler, users: Tensor, items: Tensor) -> Tensor | None:
     if not sampler.filtered:
         return None
     pattern = sampler.graph.interactions
+    if pattern.row_lengths[users].sum() > ENTRIES_PER_SEARCH * len(users) * len(items):
+        return pattern.contains(users.unsqueeze(1), items)  # heavy users
     owner, entry = pattern.entries_of(users)
     # Equal items share one column, and one more takes everything that was not drawn.
     column = items.new_full((pattern.shape[1],), len(items))

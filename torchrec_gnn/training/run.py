@@ -51,7 +51,10 @@ class Recipe:
             "model": self.model.describe(),
             "loss": self.loss.describe(),
             "sampler": self.sampler.describe(),
-            "data": {"fingerprint": self.dataset.fingerprint},
+            "data": {
+                "fingerprint": self.dataset.fingerprint,
+                "features": self.dataset.features_fingerprint,
+            },
             "protocol": self.protocol,
             "seed": self.seed,
             "train": self.train.model_dump(exclude={"resume", "init_from"}),
@@ -194,6 +197,9 @@ class Run:
         if not recipe.eval.item_to_item:
             return {}
         pairs = query_pairs(self.trainer.graph.interactions, self.plan.test)
+        if not pairs.numel():
+            log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
+            return {}
         options = recipe.loss.ranking_score, recipe.eval.ks, recipe.eval.item_mrr_scale
         return item_to_item_metrics(self.trainer.embed()["item"], pairs, *options)
 

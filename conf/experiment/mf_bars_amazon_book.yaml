@@ -1,0 +1,16 @@
+# @package _global_
+# The BARS benchmark's MF. Its learning rate and L2 weight are unpublished, so they are BPR's own.
+defaults:
+  - override /dataset: amazon_book
+  - override /sampler: uniform
+  - override /loss: bpr
+  - override /model: mf
+
+suggested:
+  num_negatives: 20
+sampler:
+  epoch: edge
+train:
+  batch_size: 1024
+eval:
+  every: 1

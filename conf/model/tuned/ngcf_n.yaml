@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - /model/ngcf@_global_
+  - _self_
+
+model:
+  num_layers: 2
+  readout: sum
+  activation: none

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - /model/simplex@_global_
+  - _self_
+
+model:
+  pooling: mean
+  gate: 1
+  bias: true
+  max_history: 500
+  init: 1.0e-4

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - /model/simplex@_global_
+  - _self_
+
+model:
+  pooling: mean
+  gate: 0.8
+  bias: true
+  max_history: 500
+  init: 1.0e-4
+  embedding_dim: 128

@@ -30,10 +30,12 @@ def planted_clusters(users: int = 240, groups: int = 8, items_per_group: int = 2
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.grid", description=__doc__)
     parser.add_argument("overrides", nargs="*", help="for every job, such as train.epochs=20")
-    overrides, dataset, failed = parser.parse_args().overrides, planted_clusters(), False
+    parser.add_argument("--model", action="append", help="only this model; may be repeated")
+    options, dataset, failed = parser.parse_args(), planted_clusters(), False
+    overrides = options.overrides
     samplers = options_of("sampler")
     print(f"| Model | Loss | {' | '.join(samplers)} |\n|---|---|{'--:|' * len(samplers)}")
-    for model, loss in itertools.product(options_of("model"), options_of("loss")):
+    for model, loss in itertools.product(options.model or options_of("model"), options_of("loss")):
         cells = []
         for sampler in samplers:
             config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *overrides)

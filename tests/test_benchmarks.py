@@ -21,7 +21,7 @@ def test_the_benchmark_prints_a_ratio_for_each_measure():
     assert all(float(row[2]) > 0 and float(row[4]) > 0 and "×" in row[5] for row in rows)
 
 
-@pytest.mark.parametrize("loss", [CCL(margin=0.1), UltraGCNLoss(item_weight=0.5)])
+@pytest.mark.parametrize("loss", [CCL(margin=0.1, dropout=0), UltraGCNLoss(item_weight=0.5)])
 def test_the_gather_baseline_does_the_same_work(loss):
     data, model = hetero(torch.rand(6, 9) < 0.4), MF(6, 9, init=0.5)
     batch = Batch(torch.arange(6), torch.randint(9, (6, 5)))

@@ -7,7 +7,7 @@ loss:
   ranking_score: null
   l2: table
   l2_weight: 1.0e-4
-  dropout: 0.0
+  dropout: 0.1
 train:  # SimpleX's cut-and-roll-back schedule
   lr_cut: 0.1
   patience: 3

@@ -93,7 +93,7 @@ def test_losses(mask, batch, loss_class, options, formula, score):
         users @ items.T + model.extra["user_bias"] + model.extra["item_bias"].T + model.global_bias
     )
     expected = sum(formula(scores[u, i], scores[u, j], count) for u, i, j, count in rows_of(batch))
-    loss = loss_class(score=score, **options)
+    loss = loss_class(score=score, **options).eval()
     got = loss(model(hetero(mask), batch))["ranking"]
     assert_same_with_gradients(got, expected / ROWS, [*model.parameters(), *loss.parameters()])
 

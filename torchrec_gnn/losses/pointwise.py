@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchrec_gnn.losses.base import Loss
 from torchrec_gnn.losses.l2 import L2Form
-from torchrec_gnn.options import NonNegative, Positive, Real, checked
+from torchrec_gnn.options import Fraction, NonNegative, Positive, Real, checked
 from torchrec_gnn.scores import Score, ScoreName
 
 
@@ -49,9 +49,10 @@ class CCL(Loss):
         score: ScoreName | Score = "cosine",
         l2: L2Form = "table",
         l2_weight: NonNegative = 1e-4,
+        dropout: Fraction = 0.1,
         **common: Any,
     ) -> None:
-        super().__init__(score=score, l2=l2, l2_weight=l2_weight, **common)
+        super().__init__(score=score, l2=l2, l2_weight=l2_weight, dropout=dropout, **common)
         self.margin, self.negative_weight = margin, negative_weight
 
     def from_scores(self, positive: Tensor, negatives: Tensor) -> Tensor:

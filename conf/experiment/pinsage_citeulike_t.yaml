@@ -7,4 +7,4 @@ defaults:
   - override /model: tuned/pinsage_citeulike_t
 
 train:
-  epochs: 20
+  epochs: 12

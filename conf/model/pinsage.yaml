@@ -16,7 +16,7 @@ model:
   use_ids: auto  # only where there are fewer item features than embedding_dim
   skip: true
   feature_dropout: 0.5
-  cold_rate: 0.3
+  cold_rate: 0.5
   hide_targets: true
 sampler:
   epoch: item

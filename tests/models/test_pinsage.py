@@ -36,7 +36,7 @@ def dense_items(model, data, mask, cut=()):
     for conv in model.convs:
         h = 8**0.5 * formulas.pinsage(conv, matrix, h, h)
     out = formulas.linear(model.head[2], formulas.linear(model.head[0], h).clamp(min=0))
-    return out + first / 3**0.5 if model.skip else out
+    return 0.05 * out + first / 3**0.5 if model.skip else out
 
 
 @pytest.mark.parametrize(

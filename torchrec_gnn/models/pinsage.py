@@ -17,6 +17,9 @@ from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
 log = logging.getLogger(__name__)
 
 ITEMS_PER_BLOCK = 2**14
+# Two items of one user share neighbours because of that very user. Left to learn as fast as the
+# inputs, the layers fit that shortcut, and the inputs never learn what is alike.
+HEAD_SHARE = 0.05
 
 
 class PinSAGE(GraphRecommender):
@@ -54,7 +57,7 @@ class PinSAGE(GraphRecommender):
         use_ids: bool | Literal["auto"] = "auto",
         skip: bool = True,
         feature_dropout: Fraction = 0.5,
-        cold_rate: Fraction = 0.3,
+        cold_rate: Fraction = 0.5,
         hide_targets: bool = True,
     ) -> None:
         super().__init__()
@@ -156,7 +159,9 @@ class PinSAGE(GraphRecommender):
         return self._output(h, inputs)
 
     def _output(self, h: Tensor, inputs: Tensor) -> Tensor:
-        return self.head(h) + inputs / inputs.size(1) ** 0.5 if self.skip else self.head(h)
+        if not self.skip:
+            return self.head(h)
+        return torch.add(inputs / inputs.size(1) ** 0.5, self.head(h), alpha=HEAD_SHARE)
 
     def _block(
         self, graph: Graph, items: Tensor, hidden: Pattern | None = None, cold: Tensor | None = None

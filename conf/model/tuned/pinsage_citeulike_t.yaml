@@ -6,4 +6,4 @@ defaults:
 model:
   embedding_dim: 256
   hidden_dim: 32
-  cold_rate: 0.5
+  cold_rate: 0.9

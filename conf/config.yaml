@@ -10,9 +10,10 @@ defaults:
   - override hydra/hydra_logging: stderr
 
 data_root: null  # where named data sets are, or are downloaded to; null is the user's cache
-protocol: validation  # validation, refit or paper
+protocol: validation  # validation, refit, final or paper
 seed: 0
 device: auto
+trust: false  # let train.resume import that run's classes from outside this package
 
 train:
   epochs: 1000
@@ -23,7 +24,7 @@ train:
   lr_decay: 1.0  # per epoch
   lr_cut: null  # if set, a failed evaluation restores the best weights and multiplies lr by this
   clip_norm: null
-  init_from: null  # a finished run whose tables to start from
+  init_from: null  # a finished run to start from, matched by id
   resume: null
 
 suggested:  # by the loss, to the sampler and the model
@@ -70,7 +71,7 @@ hydra:
       Trains and tests a model. With -m, every combination of comma-separated values is a job.
 
         torchrec-gnn train model=lightgcn dataset=gowalla model.num_layers=2
-        torchrec-gnn train dataset=file dataset.path=FOLDER hydra.run.dir=runs/mine
+        torchrec-gnn train dataset=file dataset.path=log.csv hydra.run.dir=runs/mine
         torchrec-gnn train -m model=mf,lightgcn seed=0,1,2
         torchrec-gnn train train.resume=runs/mine
 

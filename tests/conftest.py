@@ -41,6 +41,13 @@ def isolated_wandb():
 
 
 @pytest.fixture(autouse=True)
+def isolated_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    return folder / "torchrec_gnn" / "prepared"
+
+
+@pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
 
@@ -69,19 +76,29 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def train(tmp_path, monkeypatch, capsys):
-    """Runs `torchrec-gnn train` in this process, into the folder `tmp_path / into`."""
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `torchrec-gnn` in this process, in `tmp_path`."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, into="run"):
-        where = f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={into}"
-        monkeypatch.setattr(sys, "argv", ["torchrec-gnn", "train", *arguments, where])
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["torchrec-gnn", *map(str, arguments)])
         code, message = 0, ""
         try:
             main()
         except SystemExit as stop:
             code, message = (1, stop.code) if isinstance(stop.code, str) else (stop.code, "")
         out, err = capsys.readouterr()
-        return Outcome(code, out, err + message, tmp_path / into)
+        return Outcome(code, out, err + message, tmp_path)
+
+    return run
+
+
+@pytest.fixture
+def train(tmp_path, command):
+    """Runs `torchrec-gnn train` into the folder `tmp_path / into`."""
+
+    def run(*arguments, into="run"):
+        where = f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={into}"
+        return command("train", *arguments, where)._replace(folder=tmp_path / into)
 
     return run

@@ -1,7 +1,6 @@
 """Files that are either whole or absent, and safe to open."""
 
 import os
-import pickle
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,18 +11,22 @@ import torch
 
 from torchrec_gnn.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Writes beside `path`, which keeps its old content until the new is wholly on disk."""
+def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
+    """Writes beside `path`, which keeps its old content until the new is wholly written.
+
+    If it is not `durable`, a power cut may damage it.
+    """
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     except (OSError, RuntimeError) as error:  # `torch.save` wraps a failed write in the latter
         raise InputError(f"could not write {path}: {error.__context__ or error}") from None
@@ -31,8 +34,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
-def save_tensors(content: dict[str, Any], path: Path) -> None:
-    with replacing(path) as file:
+def save_tensors(content: dict[str, Any], path: Path, durable: bool = True) -> None:
+    with replacing(path, durable) as file:
         torch.save({"format_version": FORMAT_VERSION, **content}, file)
 
 
@@ -44,11 +47,13 @@ def load_tensors(path: Path) -> dict[str, Any]:
                 raise zipfile.BadZipFile
         content = torch.load(path, map_location="cpu", weights_only=True)
         version = content["format_version"]
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, LookupError, TypeError):
+    except OSError:
+        raise
+    except Exception:  # damage can surface in the archive, the unpickler or PyTorch
         raise InputError(f"{path} is damaged, or was not written by torchrec-gnn") from None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format {version}, and this release reads format {FORMAT_VERSION}; "
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade torchrec-gnn"
         )
     return content

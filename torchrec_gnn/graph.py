@@ -38,15 +38,7 @@ class Graph:
         """Finds the user-item edges. The other arguments settle what the types' names do not."""
         if isinstance(data, Graph):
             return data
-        if not isinstance(data, HeteroData):
-            raise InputError(f"expected a HeteroData of users and items, got {type(data).__name__}")
-        if edge_type is not None and edge_type not in data.edge_types:
-            raise InputError(f"the graph has no edge type {edge_type}, only {data.edge_types}")
-        candidates = [edge_type] if edge_type else _between_users_and_items(data.edge_types)
-        user, item = _sides(data, candidates, user_type, num_items)
-        edge_type, *others = [edge for edge in candidates if edge[0] == user] or candidates
-        if others:
-            raise _ambiguous(f"which of {candidates} to use")
+        edge_type, user, item = find_edges(data, edge_type, user_type, num_items)
         store = data[edge_type]
         shape = _count(data, edge_type[2]), _count(data, edge_type[0])
         edges = Edges.of(_adjacency(store, edge_type), store.get("edge_weight"), shape)
@@ -66,12 +58,40 @@ class Graph:
         return pattern.memo("distinct", distinct) or pattern
 
     @property
+    def interaction_weights(self) -> Tensor | None:
+        """For each of `interactions`, if the edges have weights."""
+        edges, weight = self.to_users.pattern, self.to_users.weight
+        if weight is None or self.interactions is edges:
+            return weight
+        pair = (edges.row * self.num_items + edges.col).unique(return_inverse=True)[1]
+        return weight.new_zeros(len(self.interactions)).index_add_(0, pair, weight)
+
+    @property
     def user_degree(self) -> Tensor:
         return self.interactions.row_lengths
 
     @property
     def item_degree(self) -> Tensor:
         return self.interactions.transposed.row_lengths
+
+
+def find_edges(
+    data: HeteroData,
+    edge_type: EdgeType | None = None,
+    user_type: str | None = None,
+    num_items: int | None = None,
+) -> tuple[EdgeType, str, str]:
+    """The type of the edges to read, of the users and of the items."""
+    if not isinstance(data, HeteroData):
+        raise InputError(f"expected a HeteroData of users and items, got {type(data).__name__}")
+    if edge_type is not None and edge_type not in data.edge_types:
+        raise InputError(f"the graph has no edge type {edge_type}, only {data.edge_types}")
+    candidates = [edge_type] if edge_type else _between_users_and_items(data.edge_types)
+    user, item = _sides(data, candidates, user_type, num_items)
+    edge_type, *others = [edge for edge in candidates if edge[0] == user] or candidates
+    if others:
+        raise _ambiguous(f"which of {candidates} to use")
+    return edge_type, user, item
 
 
 def _between_users_and_items(edge_types: list[EdgeType]) -> list[EdgeType]:

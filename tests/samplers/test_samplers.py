@@ -118,3 +118,14 @@ def test_users_with_every_item_are_counted_and_skipped(caplog):
     batch = whole_epoch(UniformSampler(), torch.tensor([[True, True], [True, False]]))
     assert batch.users.tolist() == [1]
     assert "1 users who have every item" in caplog.text
+
+
+@pytest.mark.parametrize("epoch", ["user", "edge", "filtered_edge", "item"])
+def test_edges_are_drawn_in_proportion_to_their_weights(epoch):
+    data = hetero(torch.tensor([[1, 1, 0], [1, 1, 0]], dtype=torch.bool))
+    data["user", "rates", "item"].edge_weight = torch.tensor([9.0, 1, 1, 9])
+    sampler, generator = UniformSampler(epoch=epoch), torch.Generator().manual_seed(0)
+    sampler.setup(Graph.of(data))
+    batches = [batch for _ in range(500) for batch in sampler.batches(4, generator)]
+    heavy = [b.users == (b.positives if b.queries is None else b.queries) for b in batches]
+    assert torch.cat(heavy).float().mean() == pytest.approx(0.9, abs=0.03)

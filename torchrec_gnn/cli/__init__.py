@@ -2,12 +2,18 @@
 
 import argparse
 import importlib
+import os
 import sys
 from importlib.metadata import version
 
 from torchrec_gnn.errors import InputError
 
-COMMANDS = {"train": "train and test a model, or a sweep of them with -m"}
+COMMANDS = {
+    "train": "train and test a model, or a sweep of them with -m",
+    "evaluate": "test a finished run again, at any K",
+    "recommend": "list items for users, for a new user's history, or like an item",
+    "export": "write a run's vectors and ids for another system",
+}
 
 
 def main() -> None:
@@ -23,7 +29,11 @@ def main() -> None:
     command = parser.parse_args(sys.argv[1:2]).command
     try:
         importlib.import_module(f"{__name__}.{command}").main(sys.argv[2:])
-    except InputError as error:
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

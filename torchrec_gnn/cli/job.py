@@ -24,6 +24,8 @@ from torchrec_gnn.training.selection import monitored
 
 log = logging.getLogger(__name__)
 
+LOG = "train.log"
+
 
 def run_job(composed: DictConfig) -> float | None:
     """The monitored validation metric, for a sweeper to optimise; None if the job failed.
@@ -54,27 +56,36 @@ def _train(config: dict[str, Any], folder: Path) -> float:
     job = JobConfig(**config)
     device = choose_device(job.device)
     loss, sampler = build("loss", job.loss), build("sampler", job.sampler)
-    with claim(folder, job.train.resume):
+    _protect_inputs(job, folder)
+    with claim(folder, job.train.resume), log_to_file(folder / LOG):
         dataset = build("dataset", job.dataset)
         model = build_model(job.model, dataset)
-        with log_to_file(folder / "train.log"):
-            log.info(dataset)
-            log.info(f"Training {job.model_name} on {device}, into {folder}")
-            result = fit(
-                model,
-                dataset,
-                loss,
-                sampler,
-                protocol=job.protocol,
-                seed=job.seed,
-                device=device,
-                train=job.train,
-                eval=job.eval,
-                folder=folder,
-                tracker=_JobTracker(job, config, folder),
-            )
+        log.info(dataset)
+        log.info(f"Training {job.model_name} on {device}, into {folder}")
+        result = fit(
+            model,
+            dataset,
+            loss,
+            sampler,
+            protocol=job.protocol,
+            seed=job.seed,
+            device=device,
+            train=job.train,
+            eval=job.eval,
+            folder=folder,
+            tracker=_JobTracker(job, config, folder),
+        )
     print_summary(result.metrics, job.model_name)
     return monitored(result.metrics, job.eval.monitor, "val/")
+
+
+def _protect_inputs(job: JobConfig, folder: Path) -> None:
+    """The log is the one file of a run's that is opened even if it exists already."""
+    for key in "path", "item_table":
+        if Path(str(job.dataset.get(key))).expanduser().resolve() == (folder / LOG).resolve():
+            raise InputError(
+                f"this run's messages would go into dataset.{key}; choose another folder"
+            )
 
 
 class _JobTracker(WandbTracker):

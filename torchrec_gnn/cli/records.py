@@ -1,19 +1,22 @@
 """A run's own record of its config, and how a resumed run inherits it."""
 
+import copy
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
+from torchrec_gnn import data, losses, models, samplers
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import replacing
 
 CONFIG = "config.yaml"
 HEADER = b"# The config of a torchrec-gnn run.\n"
 GROUPS = ("dataset", "sampler", "loss", "model", "experiment")
-PATHS = ("data_root", "dataset.path", "dataset.root", "train.init_from")
+PATHS = ("data_root", "dataset.path", "dataset.root", "dataset.item_table", "train.init_from")
 
 
 def job_config(composed: DictConfig) -> dict[str, Any]:
@@ -31,10 +34,10 @@ def keep_config(config: dict[str, Any], folder: Path) -> None:
     path = folder / CONFIG
     if path.exists() and not path.read_bytes().startswith(HEADER):
         raise InputError(f"{path} exists and is not a run's; choose another folder for this one")
-    kept = OmegaConf.create(config)
+    kept = copy.deepcopy(config)
     for key in PATHS:  # so that the run resumes from any working directory
-        if (value := OmegaConf.select(kept, key)) is not None:
-            OmegaConf.update(kept, key, str(Path(str(value)).expanduser().resolve()))
+        if (value := _get(kept, key)) is not None:
+            _set(kept, key, str(Path(str(value)).expanduser().resolve()))
     with replacing(path) as file:
         file.write(HEADER + OmegaConf.to_yaml(kept).encode())
     hydra: Any = HydraConfig.get()
@@ -48,19 +51,51 @@ def _inherit(run: Path, given: dict[str, Any]) -> dict[str, Any]:
     if not (run / CONFIG).is_file():
         raise InputError(f"train.resume={run}: that is not a run folder, as it has no {CONFIG}")
     try:
-        saved = OmegaConf.load(run / CONFIG)
-    except yaml.YAMLError as error:
+        # Unresolved: an interpolation in someone else's run could read this machine's secrets.
+        saved: Any = OmegaConf.to_container(OmegaConf.load(run / CONFIG), resolve=False)
+        chosen = dict(saved["choices"])
+    except (yaml.YAMLError, OmegaConfBaseException, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{run / CONFIG} is damaged: {error}") from None
-    new = OmegaConf.create(given)
     overridden = [text.split("=")[0].lstrip("+~") for text in HydraConfig.get().overrides.task]
     for key in [*overridden, "train.resume"]:
         if key not in GROUPS:
-            OmegaConf.update(saved, key, OmegaConf.select(new, key))
-        elif (before := saved.choices[key]) != new.choices[key]:
-            raise InputError(f"cannot resume {run}: it has {key}={before}, not {new.choices[key]}")
-    if "data_root" in overridden and "root" in saved.dataset:
-        saved.dataset.root = saved.data_root
-    return _resolved(saved, strict=True)
+            _set(saved, key, _get(given, key))
+        elif (before := chosen.get(key)) != given["choices"][key]:
+            now = given["choices"][key]
+            raise InputError(f"cannot resume {run}: it has {key}={before}, not {now}")
+    if "data_root" in overridden and "root" in saved["dataset"]:
+        saved["dataset"]["root"] = saved["data_root"]
+    # Only the command can give its trust, and a class that it names itself needs none.
+    saved["trust"] = given["trust"]
+    if not given["trust"] and (foreign := _targets(saved) - _targets(given) - _own_targets()):
+        raise InputError(f"{run} uses {min(foreign)}; add trust=true to allow importing it")
+    return saved
+
+
+def _targets(config: Any) -> set[str]:
+    if not isinstance(config, dict):
+        return set()
+    own = {str(config["_target_"])} if "_target_" in config else set()
+    return own.union(*map(_targets, config.values()))
+
+
+def _own_targets() -> set[str]:
+    """A prefix would not do: any module that ours import can be reached through them."""
+    names = {f"{p.__name__}.{name}" for p in (data, losses, models, samplers) for name in p.__all__}
+    return names | {f"torchrec_gnn.scores.{name}" for name in ("Dot", "Cosine")}
+
+
+def _get(config: Any, key: str) -> Any:
+    for name in key.split("."):
+        config = config.get(name) if isinstance(config, dict) else None
+    return config
+
+
+def _set(config: dict[str, Any], key: str, value: Any) -> None:
+    *groups, name = key.split(".")
+    for group in groups:
+        config = config.setdefault(group, {})
+    config[name] = value
 
 
 def _resolved(config: Any, strict: bool) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class JobConfig(Settings):
     protocol: Protocol
     seed: Seed
     device: str
+    trust: bool = False
     train: TrainSettings
     eval: EvalSettings
     wandb: WandbSettings

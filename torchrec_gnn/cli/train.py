@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
             launch()
         except JobFailed:
             sys.exit(1)
-        except (HydraException, OmegaConfBaseException, YAMLError, OSError) as error:
+        except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise InputError(_explain(error)) from None
 
 

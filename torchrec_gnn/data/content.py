@@ -1,12 +1,15 @@
-"""Published logs that come unsplit and with item features."""
+"""Published logs that come unsplit, with item features or titles."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from torchrec_gnn.data.dataset import Dataset
+from torchrec_gnn.data.features import sparse, tf_idf
 
 DECADES = range(1920, 2000, 10)
 
@@ -20,7 +23,21 @@ def read_ml100k(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
         for film in films
     ]
     dataset = Dataset.from_log(name, (users, items), holdout=holdout, seed=seed)
-    return dataset.with_features([film[0] for film in films], torch.tensor(rows))
+    titles = {film[0]: film[1] for film in films}
+    dataset = dataset.with_features(list(titles), torch.tensor(rows))
+    return replace(dataset, titles=[titles[film] for film in dataset.items.ids])
+
+
+def read_ml_latest_small(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
+    """Every rating is an interaction. A film's features are its genres."""
+    films = {"item_table": folder / "movies.csv", "features": "genres"}
+    return _read_log(folder / "ratings.csv", name, holdout=holdout, seed=seed, **films)
+
+
+def read_lastfm(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
+    """Every artist that a user played is an interaction, however often."""
+    plays, artists = folder / "user_artists.dat", folder / "artists.dat"
+    return _read_log(plays, name, holdout=holdout, seed=seed, item_table=artists)
 
 
 def read_citeulike_t(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
@@ -40,15 +57,13 @@ def word_counts(file: Path) -> Tensor:
     words, counts = torch.from_numpy(np.array(cells.split(), dtype=np.int64)).view(-1, 2).T
     rows = torch.repeat_interleave(torch.tensor([len(article) for article in articles]))
     shape = len(articles), int(words.max()) + 1
-    entries = torch.stack([rows, words])
-    return torch.sparse_coo_tensor(entries, counts.float(), shape, check_invariants=True).coalesce()
+    return sparse(rows, words, counts.float(), shape)
 
 
-def tf_idf(counts: Tensor) -> Tensor:
-    entries = counts.indices()
-    rarity = (len(counts) / torch.bincount(entries[1])).log()
-    values = (1 + counts.values().log()) * rarity[entries[1]]
-    return torch.sparse_coo_tensor(entries, values, counts.shape, check_invariants=True).coalesce()
+def _read_log(file: Path, name: str, **options: Any) -> Dataset:
+    from torchrec_gnn.data.log import read_log  # slow to import, and most data sets need none of it
+
+    return read_log(file, name, **options)
 
 
 def _counted_lines(file: Path) -> list[list[str]]:

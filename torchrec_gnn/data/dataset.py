@@ -3,7 +3,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,16 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from torchrec_gnn.data.splits import distinct, split_per_user
-from torchrec_gnn.data.vocabulary import Vocabulary
+from torchrec_gnn.data.splits import (
+    TEST,
+    TRAIN,
+    VALID,
+    as_keys,
+    distinct,
+    held_out,
+    split_at_random,
+)
+from torchrec_gnn.data.vocabulary import Vocabulary, as_text
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import Fraction, Seed, checked
 
@@ -43,6 +51,19 @@ class Dataset:
     """False if `valid` was held out of the training pairs that came with the data."""
     item_features: Tensor | None = None
     """[items, features] in float32, dense or sparse."""
+    feature_names: list[str] | None = None
+    titles: list[str] | None = None
+    """For each item; empty where it is unknown."""
+    weights: Tensor | None = None
+    """A positive number for each of `all_pairs`."""
+    rejected: Tensor = field(default_factory=lambda: torch.empty(2, 0, dtype=torch.long))
+    """Pairs rated too low to be in a split. They are never recommended."""
+    tests_cold_users: bool = True
+    """Whether users without a training pair count in the metrics."""
+    notes: list[str] = field(default_factory=list)
+    """What was read, merged and dropped, in sentences."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """The same in numbers."""
 
     @staticmethod
     @checked
@@ -51,8 +72,10 @@ class Dataset:
     ) -> Dataset:
         """Tests on a random share `test` of each user's pairs; `holdout` is a share of the rest."""
         whole, rng = Dataset.from_ids(name, pairs, ([], []), holdout=0), np.random.default_rng(seed)
-        rest, tested = split_per_user(whole.train, test, rng)
-        train, valid = split_per_user(rest, holdout, rng)
+        part = torch.from_numpy(
+            split_at_random(np.bincount(whole.train[0].numpy()), test, holdout, rng)
+        )
+        train, valid, tested = (whole.train[:, part == which] for which in (TRAIN, VALID, TEST))
         return replace(whole, train=train, valid=valid, test=tested)
 
     @staticmethod
@@ -78,13 +101,17 @@ class Dataset:
             if dropped := len(user_ids) - splits[part].size(1):
                 log.warning(f"Dropped {dropped:,} {part} pairs that are repeats, or also in train.")
         if valid is None:
-            rng = np.random.default_rng(seed)
-            splits["train"], splits["valid"] = split_per_user(splits["train"], holdout, rng)
-        return Dataset(name, users, items, **splits, valid_is_supplied=valid is not None)
+            pairs = splits["train"]
+            held = torch.from_numpy(
+                held_out(np.bincount(pairs[0].numpy()), holdout, np.random.default_rng(seed))
+            )
+            splits["train"], splits["valid"] = pairs[:, ~held], pairs[:, held]
+        train, valid_pairs, test = splits["train"], splits["valid"], splits["test"]
+        return Dataset(name, users, items, train, valid_pairs, test, valid is not None)
 
     def with_features(self, ids: Any, features: Any) -> Dataset:
         """Adds item features: a tensor, array or SciPy matrix with a row for each of `ids`."""
-        ids = _as_text("the features", ids)
+        ids = as_text("the features", ids)
         if hasattr(features, "tocoo"):
             coo = features.tocoo()
             entries = torch.from_numpy(np.stack([coo.row, coo.col]))
@@ -103,7 +130,7 @@ class Dataset:
         )
         if not (matrix if is_dense else matrix.values()).isfinite().all():
             raise InputError("the item features hold NaN or infinite values")
-        return replace(self, item_features=matrix)
+        return replace(self, item_features=matrix, feature_names=None)
 
     @property
     def num_features(self) -> int:
@@ -122,6 +149,10 @@ class Dataset:
         return distinct(torch.cat([self.train, self.valid], dim=1), self.num_items)
 
     @cached_property
+    def all_pairs(self) -> Tensor:
+        return distinct(torch.cat([self.train, self.valid, self.test], dim=1), self.num_items)
+
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for data sets with the same id pairs in each split."""
         splits = self.train, self.valid, self.test
@@ -135,11 +166,17 @@ class Dataset:
     def features_fingerprint(self) -> str | None:
         if (x := self.item_features) is None:
             return None
-        parts = [x] if x.layout == torch.strided else [x.indices(), x.values()]
-        digest = hashlib.sha256()
-        for part in parts:
-            digest.update(part.contiguous().numpy().data)
-        return digest.hexdigest()[:16]
+        return _digest(x) if x.layout == torch.strided else _digest(x.indices(), x.values())
+
+    @cached_property
+    def weights_fingerprint(self) -> str | None:
+        return None if self.weights is None else _digest(self.weights)
+
+    def weights_of(self, pairs: Tensor) -> Tensor | None:
+        if self.weights is None:
+            return None
+        known, wanted = (as_keys(some, self.num_items) for some in (self.all_pairs, pairs))
+        return self.weights[np.searchsorted(known, wanted)]
 
     def graph(self, pairs: Tensor | None = None) -> HeteroData:
         """The pairs, by default the training ones, as edges both ways, with the original `ids`."""
@@ -152,6 +189,8 @@ class Dataset:
             data["item"].x = self.item_features
         data[TO_ITEMS].edge_index = pairs.clone()
         data[TO_USERS].edge_index = pairs.flip(0)
+        if (weights := self.weights_of(pairs)) is not None:
+            data[TO_ITEMS].edge_weight = data[TO_USERS].edge_weight = weights
         return data
 
     def __repr__(self) -> str:
@@ -162,17 +201,14 @@ class Dataset:
         )
 
 
+def _digest(*tensors: Tensor) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.contiguous().numpy().data)
+    return digest.hexdigest()[:16]
+
+
 def _id_pairs(part: str, pairs: Any) -> IdPairs:
     if len(pairs) != 2 or len(pairs[0]) != len(pairs[1]):
         raise InputError(f"{part} should be (users, items), two sequences of the same length")
-    return _as_text(part, pairs[0]), _as_text(part, pairs[1])
-
-
-def _as_text(owner: str, ids: Any) -> list[str]:
-    ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    for kind in set(map(type, ids)):
-        if not issubclass(kind, str | int | np.integer):
-            raise InputError(
-                f"an id of {owner} has type {kind.__name__}; use text or whole numbers"
-            )
-    return list(map(str, ids))
+    return as_text(part, pairs[0]), as_text(part, pairs[1])

@@ -6,14 +6,12 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-import charset_normalizer
-
 from torchrec_gnn.data.dataset import IdPairs
+from torchrec_gnn.data.text import decode
 from torchrec_gnn.errors import InputError
 
 log = logging.getLogger(__name__)
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = str.maketrans(dict.fromkeys(',;|"\t', " "))
 USER_COLUMN = re.compile(r"((user|customer|member|reviewer)s?(_?id)?|uid)(:\w+)?", re.I)
 ITEM_COLUMN = re.compile(
@@ -39,13 +37,9 @@ class Line(NamedTuple):
 
 
 def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
-    # A list of ids looks like noise to the library, so its limit on noise is lifted.
-    decoded = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{file} is not a text file in UTF-8, UTF-16 or Windows-1252")
     lines = [
         Line(file, number, text, fields)
-        for number, text in enumerate(str(decoded).splitlines(), 1)
+        for number, text in enumerate(decode(file.read_bytes(), file).splitlines(), 1)
         if (fields := text.translate(SEPARATORS).split())
     ]
     lines = _without_heading(lines, mixed_ids)

@@ -10,7 +10,12 @@ from typing import NamedTuple
 
 import platformdirs
 
-from torchrec_gnn.data.content import read_citeulike_t, read_ml100k
+from torchrec_gnn.data.content import (
+    read_citeulike_t,
+    read_lastfm,
+    read_ml100k,
+    read_ml_latest_small,
+)
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.split_files import find_file, read_splits
 from torchrec_gnn.errors import InputError
@@ -30,7 +35,7 @@ class Source(NamedTuple):
     """By the publisher's file names."""
     read: Callable[..., Dataset] = read_splits
     is_zip: bool = False
-    """Whether `url` is one archive, which has the files in `folder`."""
+    """Whether `url` is one archive, which has the files at its top or in `folder`."""
 
 
 SOURCES = {
@@ -107,6 +112,20 @@ SOURCES = {
         read_ml100k,
         is_zip=True,
     ),
+    "ml_latest_small": Source(
+        "ml-latest-small",
+        "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip",
+        {"ratings.csv": None, "movies.csv": None},
+        read_ml_latest_small,
+        is_zip=True,
+    ),
+    "lastfm": Source(
+        "hetrec2011-lastfm-2k",
+        "https://files.grouplens.org/datasets/hetrec2011/hetrec2011-lastfm-2k.zip",
+        {"user_artists.dat": None, "artists.dat": None},
+        read_lastfm,
+        is_zip=True,
+    ),
 }
 
 # Files published as one JSON list of items per user, and their names once rewritten as lines.
@@ -144,7 +163,7 @@ def published_dataset(
         if find_file(folder, local) is not None:
             continue
         if source.is_zip:
-            _extract(url, f"{source.folder}/{file}", folder)
+            _extract(url, file, folder)
         else:
             download(f"{url}/{file}", folder / file, md5)
         if file in FROM_JSON:
@@ -173,13 +192,14 @@ def download(url: str, file: Path, md5: str | None) -> None:
         ) from None
 
 
-def _extract(url: str, member: str, folder: Path) -> None:
+def _extract(url: str, name: str, folder: Path) -> None:
     archive = folder / "download.zip"
     if not archive.exists():
         download(url, archive, None)
     try:
         with zipfile.ZipFile(archive) as files:
-            _write_whole(folder / Path(member).name, files.read(member))
+            member = name if name in files.namelist() else f"{folder.name}/{name}"
+            _write_whole(folder / name, files.read(member))
     except (zipfile.BadZipFile, zlib.error, KeyError) as error:
         archive.unlink()
         raise InputError(f"the archive from {url} is damaged: {error}. Try again") from None

@@ -1,36 +1,112 @@
-"""Sets of (user, item) pairs, held as [2, pairs] positions, sorted and distinct."""
+"""Sets of (user, item) pairs, held as [2, pairs] positions, sorted and distinct.
+
+A split gives each pair its part. It takes the sorted pairs' `degree` per user, and so does not
+depend on the order of a file's rows.
+"""
 
 import numpy as np
 import torch
+from numpy import ndarray
+from numpy.random import Generator
 from torch import Tensor
+
+from torchrec_gnn.errors import InputError
+
+TRAIN, VALID, TEST = range(3)
+PAIRS_PER_RUN = 2**15  # work is done on runs of pairs that stay in the CPU's cache
 
 
 def distinct(pairs: Tensor, num_items: int, without: Tensor | None = None) -> Tensor:
     """The pairs sorted, each once, less any that are in `without`."""
-    keys = _first_of_each(np.sort(_keys(pairs, num_items)))
+    keys = np.sort(as_keys(pairs, num_items))
+    keys = keys[first_of_each(keys)]
     if without is not None:
-        keys = keys[~np.isin(keys, _keys(without, num_items), assume_unique=True)]
-    return torch.from_numpy(np.stack(np.divmod(keys, num_items)))
+        keys = keys[~np.isin(keys, as_keys(without, num_items), assume_unique=True)]
+    return as_pairs(keys, num_items)
 
 
-def split_per_user(pairs: Tensor, share: float, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """(kept, held out): a random `share` of each user's pairs is held out, but never their last."""
-    users = pairs[0].numpy()
-    degree = np.bincount(users)
+def held_out(degree: ndarray, share: float, rng: Generator) -> ndarray:
+    """Marks a random `share` of each user's `degree` pairs, but never their last."""
+    quota, starts, users = _quota(degree, share), np.cumsum(degree) - degree, np.flatnonzero(degree)
+    held = np.empty(degree.sum(), dtype=bool)
+    for run in np.split(users, np.flatnonzero(np.diff(starts[users] // PAIRS_PER_RUN)) + 1):
+        if len(run):
+            lots = run.repeat(degree[run]) + rng.random(degree[run].sum()) / 2
+            first_kept = np.sort(lots)[starts[run] - starts[run[0]] + quota[run]]
+            held[starts[run[0]] :][: len(lots)] = lots < first_kept.repeat(degree[run])
+    return held
+
+
+def _quota(degree: ndarray, share: float) -> ndarray:
     # Rounding the running total holds the share overall even if most users have very few pairs.
     owed = np.ceil(np.cumsum(np.where(degree > 1, degree, 0)) * share - 1e-9)
-    quota = np.minimum(np.diff(owed, prepend=0), degree - 1)
-    shuffled = np.argsort(users + rng.random(len(users)) / 2)
-    rank = np.arange(len(users)) - (np.cumsum(degree) - degree)[users]
-    held = torch.zeros(len(users), dtype=torch.bool)
-    held[shuffled[rank < quota[users]]] = True
-    return pairs[:, ~held], pairs[:, held]
+    return np.minimum(np.diff(owed, prepend=0), np.maximum(degree - 1, 0)).astype(np.int64)
 
 
-def _keys(pairs: Tensor, num_items: int) -> np.ndarray:
+def split_at_random(degree: ndarray, test: float, holdout: float, rng: Generator) -> ndarray:
+    """The share `test` of each user's pairs, and then `holdout` of the rest."""
+    rest = ~held_out(degree, test, rng)
+    part = np.full(len(rest), TEST, dtype=np.int8)
+    part[rest] = held_out(degree - _quota(degree, test), holdout, rng)
+    return part
+
+
+def split_off_last(degree: ndarray, times: ndarray, rng: Generator) -> tuple[ndarray, ndarray]:
+    """Each user's last pair is tested and the one before held out, but their first is trained on.
+
+    Also returns the time at which each pair's part ends for its user. Chance settles equal times.
+    """
+    users, shuffled = np.arange(len(degree)).repeat(degree), rng.permutation(len(times))
+    order = shuffled[np.lexsort((times[shuffled], users[shuffled]))]
+    last = np.cumsum(degree) - 1
+    part, starts = np.full(len(users), TRAIN, dtype=np.int8), np.full((3, len(degree)), np.inf)
+    for back, which in enumerate((TEST, VALID)):
+        has = degree > back + 1
+        chosen = order[last[has] - back]
+        part[chosen], starts[:which, has] = which, times[chosen]
+    return part, starts[part, users]
+
+
+def split_by_time(times: ndarray, test: float, holdout: float) -> tuple[ndarray, ndarray]:
+    """The latest share `test` of all pairs, and before it `holdout` of the rest.
+
+    Also returns the time at which each pair's part ends. Equal times stay together.
+    """
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) < 3:
+        raise InputError(
+            f"a split by time needs three different times, and there are {len(moments)}"
+        )
+    before, end, ends = np.cumsum(counts) - counts, len(moments), [np.inf]
+    for share, first in (test, 2), (holdout, 1):
+        if share:
+            end = first + int(np.abs(before[first:end] - counts[:end].sum() * (1 - share)).argmin())
+        ends.insert(0, moments[end] if share else ends[0])
+    part = np.searchsorted(ends, times, side="right").astype(np.int8)
+    return part, np.array(ends)[part]
+
+
+def as_keys(pairs: Tensor, num_items: int) -> ndarray:
+    """One number per pair, which sorts as the pairs do."""
     return (pairs[0].long() * num_items + pairs[1]).numpy()
 
 
-def _first_of_each(keys: np.ndarray) -> np.ndarray:
-    """`np.unique` for sorted keys; that hashes them, which is many times slower."""
-    return keys[np.diff(keys, prepend=-1) > 0]
+def as_pairs(keys: ndarray, num_items: int, where: ndarray | None = None) -> Tensor:
+    """The inverse of `as_keys`, for all keys or for those marked."""
+    count = len(keys) if where is None else np.count_nonzero(where)
+    pairs, done = torch.empty(2, int(count), dtype=torch.long), 0
+    for start in range(0, len(keys), PAIRS_PER_RUN):
+        run = slice(start, start + PAIRS_PER_RUN)
+        own = keys[run] if where is None else keys[run].compress(where[run])
+        users, items = pairs.numpy()[:, done : done + len(own)]
+        np.floor_divide(own, num_items, out=users)  # several times faster than `divmod`
+        np.subtract(own, users * num_items, out=items)
+        done += len(own)
+    return pairs
+
+
+def first_of_each(keys: ndarray) -> ndarray:
+    """Marks the first of each run of equal keys. `np.unique` hashes, which is many times slower."""
+    is_first = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    return is_first

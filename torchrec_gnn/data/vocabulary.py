@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,6 +35,21 @@ class Vocabulary:
             raise InputError(f"unknown id {error.args[0]!r}") from None
         return torch.from_numpy(found)
 
+    def find(self, ids: Sequence[str]) -> Tensor:
+        """As `positions`, with -1 for an unknown id."""
+        found = np.fromiter(map(self._position.get, ids, repeat(-1)), np.int64, len(ids))
+        return torch.from_numpy(found)
+
     @cached_property
     def _position(self) -> dict[str, int]:
         return {id_: position for position, id_ in enumerate(self.ids)}
+
+
+def as_text(owner: str, ids: Any) -> list[str]:
+    ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    for kind in set(map(type, ids)):
+        if not issubclass(kind, str | int | np.integer):
+            raise InputError(
+                f"an id of {owner} has type {kind.__name__}; use text or whole numbers"
+            )
+    return list(map(str, ids))

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 from torch_geometric.data import HeteroData
@@ -19,6 +19,13 @@ class GraphRecommender(WeightedSumPassing, Described):
 
     num_items: int | None = None
     """What it was built for. This tells users from items in a graph whose type names do not."""
+    embeds_new_items = False
+    """Whether an item without training pairs gets a meaningful vector."""
+    rows: ClassVar[dict[str, Literal["user", "item", "feature"]]] = {
+        "user_embedding.weight": "user",
+        "item_embedding.weight": "item",
+    }
+    """The parameters that have a row for each of something, which a warm start matches by id."""
 
     def forward(
         self, data: HeteroData | Graph, batch: Batch | None = None

@@ -1,5 +1,5 @@
 import logging
-from typing import Literal, cast
+from typing import ClassVar, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +41,8 @@ class PinSAGE(GraphRecommender):
         hide_targets: Cut the links between each row's query and its positive in training.
     """
 
+    rows: ClassVar = {"inputs.ids": "item", "inputs.projection": "feature"}
+
     @checked
     def __init__(
         self,
@@ -61,7 +63,7 @@ class PinSAGE(GraphRecommender):
         hide_targets: bool = True,
     ) -> None:
         super().__init__()
-        self.num_items = num_items
+        self.num_items, self.embeds_new_items = num_items, num_features > 0
         self.walks, self.pooling = (num_neighbors, num_walks, max_hops, stop), pooling
         self.cold_rate, self.hide_targets = cold_rate if num_features else 0.0, hide_targets
         use_ids = num_features < embedding_dim if use_ids == "auto" else use_ids

@@ -24,6 +24,12 @@ class SimpleX(TableRecommender):
             and the padding takes a share of the attention.
     """
 
+    rows = TableRecommender.rows | {
+        "extra.history": "item",
+        "extra.user_bias": "user",
+        "extra.item_bias": "item",
+    }
+
     @checked
     def __init__(
         self,

@@ -4,7 +4,7 @@ Each that runs at every step has one interface and two back ends: plain PyTorch,
 type, and a Numba kernel for large float32 work on the CPU.
 """
 
-from torchrec_gnn.ops.draws import AbsentColumns, draw_below, draw_present
+from torchrec_gnn.ops.draws import AbsentColumns, WeightedColumns, draw_below, draw_present
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
 from torchrec_gnn.ops.norms import half_sum_of_squares, unit
 from torchrec_gnn.ops.product import spmm, spmm_and_take, take
@@ -17,6 +17,7 @@ __all__ = [
     "Pattern",
     "SparseMatrix",
     "TopK",
+    "WeightedColumns",
     "draw_below",
     "draw_present",
     "half_sum_of_squares",

@@ -34,6 +34,24 @@ def draw_present(
     return indices[entry].long()
 
 
+class WeightedColumns:
+    """Draws among the columns that a row has, in proportion to a positive weight per entry."""
+
+    def __init__(self, pattern: Pattern, weights: Tensor) -> None:
+        self.indptr, self.indices, order = pattern.compressed
+        weights = weights.detach().double()
+        # Each row's shares sum to 1, so that a light row is not lost in a heavy one's rounding.
+        totals = weights.new_zeros(pattern.shape[0]).index_add_(0, pattern.row, weights)
+        self.starts = F.pad((weights / totals[pattern.row])[order].cumsum(0), (1, 0))
+
+    def draw(self, rows: Tensor, generator: Generator) -> Tensor:
+        """One column per row. Every row must have one."""
+        first, end = self.indptr[rows], self.indptr[rows + 1]
+        point = torch.rand(len(rows), dtype=torch.float64, device=rows.device, generator=generator)
+        entry = torch.searchsorted(self.starts, point.add_(self.starts[first]), right=True) - 1
+        return self.indices[torch.minimum(entry, end - 1)].long()
+
+
 class AbsentColumns:
     """Draws among the columns that a row lacks, in proportion to whole `weights` or uniformly.
 

@@ -10,6 +10,7 @@ from rich.text import Text
 PROTOCOL_NOTES = {
     "validation": "epoch {best_epoch}, chosen on a hold-out of train",
     "refit": "trained again on train and hold-out for the chosen {best_epoch} epochs",
+    "final": "epoch {best_epoch}, chosen on a hold-out; the saved model then learnt all pairs",
     "paper": "epoch {best_epoch}, chosen on the test split itself, so optimistic",
 }
 
@@ -24,10 +25,10 @@ def print_summary(metrics: dict[str, Any], model_name: str) -> None:
         for label, prefix, style in (model_name, "test", "bold"), ("popularity", "popularity", ""):
             values = [f"{metrics[f'{prefix}/{name}@{k}']:.4f}" for name in names]
             table.add_row(k if prefix == "test" else "", Text(label), *values, style=style)
-    protocol = metrics["protocol"]
+    protocol, epoch = metrics["protocol"], metrics.get("best_epoch", "(not recorded)")
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(f"\nTest metrics on {metrics['data/name']}")
-    console.print(f"protocol={protocol}: {PROTOCOL_NOTES[protocol].format_map(metrics)}")
+    console.print(f"protocol={protocol}: {PROTOCOL_NOTES[protocol].format(best_epoch=epoch)}")
     console.print(table)
     if related := [key for key in metrics if key.startswith("item_to_item/")]:
         shown = (f"{key.partition('/')[2]} {metrics[key]:.4f}" for key in related)

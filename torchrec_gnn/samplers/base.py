@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 from torchrec_gnn.batch import Batch
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.ops import AbsentColumns, Pattern, draw_present
+from torchrec_gnn.ops import AbsentColumns, Pattern, WeightedColumns, draw_present
 from torchrec_gnn.options import Count, Described, checked
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,9 @@ class Sampler(Described):
             "filtered_edge", each pair comes once, shuffled. With "item", a row is a uniform query
             item, one of its users and another of their items. Only with "edge" may a negative be
             one of the user's own items.
+
+    Where edges have weights, a node's edges are drawn in proportion to them. An edge epoch then
+    keeps each user's number of rows, and draws their items.
     """
 
     min_batch_size = 1
@@ -47,6 +50,10 @@ class Sampler(Described):
         nothing = Pattern(everything.row[:0], everything.col[:0], everything.shape)
         self.excluded = everything if self.filtered else nothing
         self.allowed = AbsentColumns(self.excluded)
+        self.by_weight = None
+        if (weights := graph.interaction_weights) is not None:
+            side = self.pairs.transposed if self.epoch == "item" else self.pairs
+            self.by_weight = WeightedColumns(side, weights[kept])
 
     @property
     def num_rows(self) -> int:
@@ -89,11 +96,16 @@ class Sampler(Described):
         pairs, device = self.pairs, self.pairs.row.device
         if self.epoch in ("edge", "filtered_edge"):
             order = torch.randperm(len(pairs), generator=generator, device=device)
-            return torch.stack([pairs.row[order], pairs.col[order]])
+            users, by_weight = pairs.row[order], self.by_weight
+            items = pairs.col[order] if by_weight is None else by_weight.draw(users, generator)
+            return torch.stack([users, items])
         side = pairs if self.epoch == "user" else pairs.transposed
         nodes = side.row_lengths.nonzero().squeeze(1)
         starts = nodes[torch.randint(len(nodes), (len(pairs),), generator=generator, device=device)]
-        ends = draw_present(side, starts, generator)
+        if self.by_weight is None:
+            ends = draw_present(side, starts, generator)
+        else:
+            ends = self.by_weight.draw(starts, generator)
         if self.epoch == "user":
             return torch.stack([starts, ends])
         return torch.stack([ends, draw_present(pairs, ends, generator, other_than=starts), starts])

@@ -65,7 +65,8 @@ def fit(
         try:
             metrics, history = run.execute(tracker)
             if folder is not None:
-                save_run(folder, recipe.describe(), run.trainer.weights(), dataset)
+                weights, epoch = run.trainer.weights(), metrics["best_epoch"]
+                save_run(folder, recipe.describe(), weights, run.dataset, epoch)
                 write_json(history, folder / HISTORY)
                 write_json(metrics, folder / METRICS)  # last, as it marks the run finished
         except BaseException:

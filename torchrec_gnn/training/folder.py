@@ -13,6 +13,7 @@ from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import load_tensors, replacing, save_tensors
 
 CHECKPOINT, MODEL, METRICS, HISTORY = "checkpoint.pt", "model.pt", "metrics.json", "history.json"
+RESULTS, LOCK = (METRICS, MODEL, CHECKPOINT, HISTORY), ".lock"
 
 MAX_SAVING_SHARE = 0.05  # of the run's time
 FREE_ON_RESUME = {"train.epochs", "train.patience"}
@@ -25,13 +26,13 @@ def claim(folder: Path, resume: Path | None) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the run folder: {error}") from None
-    lock = filelock.FileLock(folder.resolve() / ".lock", blocking=False, is_singleton=True)
+    lock = filelock.FileLock(folder.resolve() / LOCK, blocking=False, is_singleton=True)
     try:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(f"another run is writing to {folder}") from None
     try:
-        held = [name for name in (METRICS, MODEL, CHECKPOINT, HISTORY) if (folder / name).exists()]
+        held = [name for name in RESULTS if (folder / name).exists()]
         if held and not (resume and resume.expanduser().resolve() == folder.resolve()):
             raise InputError(
                 f"{folder} already holds a run ({held[0]}). "
@@ -40,6 +41,11 @@ def claim(folder: Path, resume: Path | None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def died_before_saving(run: Path) -> bool:
+    folder = run.expanduser()
+    return (folder / LOCK).exists() and not any((folder / name).exists() for name in RESULTS)
 
 
 def write_json(content: Any, path: Path) -> None:

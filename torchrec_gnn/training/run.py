@@ -1,9 +1,10 @@
-"""A run from first epoch to test: train and choose an epoch, perhaps refit, then test once."""
+"""A run from first epoch to test: train and choose an epoch, test once, and perhaps refit."""
 
 import logging
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,20 @@ from tqdm.auto import tqdm
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.errors import DivergedError, InputError
-from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
+from torchrec_gnn.evaluation import Evaluator
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.models.base import reset_submodules
-from torchrec_gnn.ops import Pattern
-from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.devices import seeded
-from torchrec_gnn.training.folder import Checkpoints
+from torchrec_gnn.training.folder import Checkpoints, died_before_saving
 from torchrec_gnn.training.loop import Trainer
 from torchrec_gnn.training.protocol import Protocol, plan
 from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
-from torchrec_gnn.training.start import copy_tables
+from torchrec_gnn.training.start import WarmStart, trained_on
+from torchrec_gnn.training.testing import evaluator_on, measure, prefixed
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,7 @@ class Recipe:
             "data": {
                 "fingerprint": self.dataset.fingerprint,
                 "features": self.dataset.features_fingerprint,
+                "weights": self.dataset.weights_fingerprint,
             },
             "protocol": self.protocol,
             "seed": self.seed,
@@ -70,6 +71,8 @@ class Progress:
     trainers: dict[str, Any] = field(default_factory=dict)
     """The state of the "choose" phase's trainer, and of the "refit" phase's once that began."""
     history: list[dict[str, float]] = field(default_factory=list)
+    moved: Tensor | None = None
+    """Pairs that count as training pairs, since the run in `train.init_from` learnt them."""
 
 
 class Run:
@@ -77,12 +80,18 @@ class Run:
 
     def __init__(self, recipe: Recipe, device: torch.device, folder: Path | None) -> None:
         self.recipe, self.device = recipe, device
-        self.plan = plan(recipe.dataset, recipe.protocol)
         self.checkpoints = Checkpoints(folder, recipe.describe())
-        self.progress = Progress(Selection(recipe.eval.monitor))
-        self.trainer = self._fresh_trainer(self.plan.train, will_load=bool(recipe.train.resume))
-        if recipe.train.resume is not None:
-            self._resume(recipe.train.resume)
+        resume = recipe.train.resume
+        if resume is not None and died_before_saving(resume):
+            log.info(f"{resume} ended before its first checkpoint, so training starts afresh.")
+            resume = None
+        self.progress = self._begin() if resume is None else self._recall(resume)
+        moved = self.progress.moved
+        self.dataset = recipe.dataset if moved is None else trained_on(recipe.dataset, moved)
+        self.plan = plan(self.dataset, recipe.protocol)
+        self.trainer = self._fresh_trainer(self.plan.train, will_load=resume is not None)
+        if resume is not None:
+            self.trainer.load_state_dict(self.progress.trainers["choose"])
 
     def execute(self, tracker: Tracker) -> tuple[dict[str, Any], list[dict[str, float]]]:
         """Leaves the final weights in the model. Returns the metrics and each epoch's numbers."""
@@ -92,7 +101,10 @@ class Run:
                 self._refit(best.path)
             else:
                 self.trainer.learnt.load_state_dict(best.weights)
-            return self._test(best, history), history
+            metrics = self._test(best, history)
+            if self.recipe.protocol == "final":
+                self._refit(best.path)
+            return metrics, history
         except DivergedError as error:
             raise DivergedError(
                 f"{error} in epoch {self.trainer.epoch}; try a lower train.lr than "
@@ -101,7 +113,9 @@ class Run:
 
     def _choose(self, tracker: Tracker) -> tuple[Selection, list[dict[str, float]]]:
         train, progress, trainer = self.recipe.train, self.progress, self.trainer
-        evaluator = self._evaluator(self.plan.train, self.plan.choose_on)
+        evaluator = evaluator_on(
+            trainer.graph, self.plan.train, self.plan.choose_on, self.recipe.eval.ks
+        )
         for row in progress.history:
             tracker.log(row)
         if progress.best.is_settled(train.patience):
@@ -132,7 +146,8 @@ class Run:
 
     def _refit(self, path: list[int]) -> None:
         """Repeats the epochs that led to the chosen weights, each at its learning rate."""
-        log.info(f"Training again on train and hold-out, for the chosen {len(path)} epochs.")
+        pairs = "all pairs" if self.recipe.protocol == "final" else "train and hold-out"
+        log.info(f"Training again on {pairs}, for the chosen {len(path)} epochs.")
         trainer = self.trainer = self._fresh_trainer(self.plan.final_train)
         state = self.progress.trainers.get("refit")
         if state is not None and state["path"] == path[: state["epoch"]]:
@@ -143,30 +158,15 @@ class Run:
         self._save("refit", force=True)
 
     def _test(self, best: Selection, history: list[dict[str, float]]) -> dict[str, Any]:
-        dataset, graph = self.recipe.dataset, self.trainer.graph
-        evaluator = self._evaluator(self.plan.masked_at_test, self.plan.test)
-        test, eval_s = timed_without_compiling(lambda: self._evaluate(evaluator))
+        recipe, trainer = self.recipe, self.trainer
+        tested = trainer.embed, recipe.loss.ranking_score, trainer.graph
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
         return {
-            **_prefixed("test", test),
-            **_prefixed("val", best.metrics),
-            **_prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
-            **_prefixed("item_to_item", self._item_to_item()),
-            "protocol": self.recipe.protocol,
-            "chosen_on": "test" if self.recipe.protocol == "paper" else "hold-out",
+            **measure(*tested, self.dataset, recipe.protocol, recipe.eval),
+            **prefixed("val", best.metrics),
             "best_epoch": best.epoch,
             "epochs": len(epoch_s),
             "time/epoch_s": statistics.median(epoch_s or [0.0]),
-            "time/eval_s": eval_s,
-            "data/name": dataset.name,
-            "data/users": dataset.num_users,
-            "data/items": dataset.num_items,
-            "data/train": self.plan.final_train.size(1),
-            "data/test": self.plan.test.size(1),
-            "data/users_tested": len(evaluator.users),
-            "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
-            "data/users_skipped": dataset.num_users - len(evaluator.users),
-            "data/fingerprint": dataset.fingerprint,
         }
 
     def _epochs(self, phase: str, last: int) -> Iterator[dict[str, float]]:
@@ -181,44 +181,25 @@ class Run:
                 self._save(phase)
 
     def _validate(self, evaluator: Evaluator, best: Selection) -> dict[str, float]:
-        epoch, metrics = self.trainer.epoch, self._evaluate(evaluator)
+        epoch, score = self.trainer.epoch, self.recipe.loss.ranking_score
+        metrics = evaluator.of_vectors(self.trainer.embed(), score)
         if is_best := best.consider(epoch, metrics):
             best.weights, best.path = self.trainer.weights(), list(self.trainer.path)
         split = "test" if self.recipe.protocol == "paper" else "hold-out"
         value = f"{monitored(metrics, best.monitor):.4f}" + (" (best)" if is_best else "")
         log.info(f"Epoch {epoch}: {split} {best.monitor} {value}")
-        return _prefixed("val", metrics)
-
-    def _evaluate(self, evaluator: Evaluator) -> dict[str, float]:
-        return evaluator.of_vectors(self.trainer.embed(), self.recipe.loss.ranking_score)
-
-    def _item_to_item(self) -> dict[str, float]:
-        recipe = self.recipe
-        if not recipe.eval.item_to_item:
-            return {}
-        pairs = query_pairs(self.trainer.graph.interactions, self.plan.test)
-        if not pairs.numel():
-            log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
-            return {}
-        options = recipe.loss.ranking_score, recipe.eval.ks, recipe.eval.item_mrr_scale
-        return item_to_item_metrics(self.trainer.embed()["item"], pairs, *options)
-
-    def _evaluator(self, seen: Tensor, relevant: Tensor) -> Evaluator:
-        shape = self.recipe.dataset.num_users, self.recipe.dataset.num_items
-        seen, relevant = seen.to(self.device), relevant.to(self.device)
-        patterns = Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape)
-        return Evaluator(*patterns, self.recipe.eval.ks)
+        return prefixed("val", metrics)
 
     def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
-        recipe, data = self.recipe, self.recipe.dataset.graph(pairs)
+        recipe, data = self.recipe, self.dataset.graph(pairs)
         recipe.model.check(graph := Graph.of(data))
         if not will_load:
             with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same on any device
                 recipe.model.cpu().reset_parameters()
                 recipe.model.start_from(graph)
                 reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
-            if recipe.train.init_from is not None:
-                copy_tables(recipe.train.init_from, recipe.model, recipe.dataset, recipe.protocol)
+            if self._warm_start is not None:
+                self._warm_start.copy_into(recipe.model, recipe.loss)
         parts = recipe.model, recipe.loss, recipe.sampler
         return Trainer(*parts, data.to(self.device), recipe.train, recipe.seed)
 
@@ -229,15 +210,26 @@ class Run:
 
         self.checkpoints.save(state, force)
 
-    def _resume(self, run: Path) -> None:
+    @cached_property
+    def _warm_start(self) -> WarmStart | None:
+        run = self.recipe.train.init_from
+        return None if run is None else WarmStart(run, self.recipe.dataset)
+
+    def _begin(self) -> Progress:
+        progress = Progress(Selection(self.recipe.eval.monitor))
+        if self._warm_start is not None:
+            progress.moved = self._warm_start.leaked_pairs(self.recipe.protocol)
+            if count := progress.moved.size(1):
+                log.info(
+                    f"Moved {count:,} held-out pairs to train, as the earlier run learnt them."
+                )
+        return progress
+
+    def _recall(self, run: Path) -> Progress:
         state = self.checkpoints.load(run)
-        self.progress = Progress(Selection(**state["best"]), state["trainers"], state["history"])
-        self.trainer.load_state_dict(self.progress.trainers["choose"])
-        done, wanted = self.trainer.epoch, self.recipe.train.epochs
+        done, wanted = state["trainers"]["choose"]["epoch"], self.recipe.train.epochs
         if done > wanted:
             raise InputError(f"cannot resume {run} to train.epochs={wanted}: it has done {done}")
         log.info(f"Resuming {run} after epoch {done}.")
-
-
-def _prefixed(prefix: str, metrics: dict[str, float]) -> dict[str, float]:
-    return {f"{prefix}/{name}": value for name, value in metrics.items()}
+        best = Selection(**state["best"])
+        return Progress(best, state["trainers"], state["history"], state.get("moved"))

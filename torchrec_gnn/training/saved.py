@@ -1,23 +1,28 @@
 """A finished run in one file, which needs neither the data nor the config that made it."""
 
 import importlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from torchrec_gnn.data import Dataset, Vocabulary
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.stored import from_plain, to_plain
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import load_tensors, save_tensors
+from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Described
+from torchrec_gnn.training.devices import choose_device
 from torchrec_gnn.training.folder import MODEL
 from torchrec_gnn.training.protocol import plan
-
-SPLITS = ("train", "valid", "test")
+from torchrec_gnn.training.settings import EvalSettings
+from torchrec_gnn.training.testing import measure
 
 
 @dataclass(frozen=True)
@@ -28,33 +33,53 @@ class SavedRun:
     """Its `ranking_score` is how the run ranks."""
     dataset: Dataset
     recipe: dict[str, Any]
+    best_epoch: int | None = None
+    """None in format 1."""
+
+    def graph(self, device: torch.device | str = "cpu") -> Graph:
+        """What the model learnt from."""
+        pairs = plan(self.dataset, self.recipe["protocol"]).final_train
+        return Graph.of(self.dataset.graph(pairs).to(device))
 
     @torch.no_grad()
-    def embed(self) -> dict[str, Tensor]:
-        """The final vectors, on the graph that the model learnt from."""
-        pairs = plan(self.dataset, self.recipe["protocol"]).final_train
-        return self.model(self.dataset.graph(pairs))
+    def embed(self, graph: Graph | None = None) -> dict[str, Tensor]:
+        """The final vectors, by default on `graph()`. The model moves to the graph's device."""
+        graph = graph or self.graph()
+        vectors = self.model.to(graph.interactions.row.device)(graph)
+        return {name: vector.detach() for name, vector in vectors.items()}  # MF's are parameters
+
+    def evaluate(self, ks: Sequence[int] | None = None, device: str = "cpu") -> dict[str, Any]:
+        """Tests the model again, by default at the run's own cut-offs. As in `metrics.json`."""
+        if self.recipe["protocol"] == "final":
+            raise InputError(
+                "under protocol=final the saved model learnt the test pairs too, so it cannot be "
+                "tested. Its metrics.json has the test from before that"
+            )
+        settings = self.recipe["eval"]
+        if ks is not None:
+            ks = [ks] if isinstance(ks, int) else list(ks)
+            settings = settings | {"ks": ks, "monitor": f"recall@{ks and ks[0]}"}
+        graph = self.graph(chosen := choose_device(device))
+        tested = partial(self.embed, graph), self.loss.ranking_score.to(chosen), graph
+        metrics = measure(*tested, self.dataset, self.recipe["protocol"], EvalSettings(**settings))
+        return metrics if self.best_epoch is None else metrics | {"best_epoch": self.best_epoch}
 
 
 def save_run(
-    folder: Path, recipe: dict[str, Any], weights: dict[str, Tensor], dataset: Dataset
+    folder: Path, recipe: dict[str, Any], weights: dict[str, Tensor], dataset: Dataset, epoch: int
 ) -> None:
-    data = {
-        "name": dataset.name,
-        "users": dataset.users.ids,
-        "items": dataset.items.ids,
-        "item_features": dataset.item_features,
-        "valid_is_supplied": dataset.valid_is_supplied,
-        **{split: getattr(dataset, split).int() for split in SPLITS},
-    }
-    save_tensors({"recipe": recipe, "weights": weights, "dataset": data}, folder / MODEL)
+    content = {"recipe": recipe, "weights": weights, "best_epoch": epoch}
+    save_tensors(content | {"dataset": to_plain(dataset)}, folder / MODEL)
 
 
 def read_run(folder: str | Path) -> dict[str, Any]:
     path = Path(folder).expanduser() / MODEL
     if not path.is_file():
         raise InputError(f"{folder} is not a finished run: it has no {MODEL}")
-    return load_tensors(path)
+    saved = load_tensors(path)
+    if not saved.keys() >= {"recipe", "weights", "dataset"}:
+        raise InputError(f"{path} is damaged: it lacks the recipe, the weights or the data")
+    return saved
 
 
 def load_run(folder: str | Path, trust: bool = False) -> SavedRun:
@@ -63,9 +88,7 @@ def load_run(folder: str | Path, trust: bool = False) -> SavedRun:
     recipe, data = saved["recipe"], saved["dataset"]
     model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
     nn.ModuleDict({"model": model, "loss": loss}).eval().load_state_dict(saved["weights"])
-    data |= {side: Vocabulary(data[side]) for side in ("users", "items")}
-    data |= {split: data[split].long() for split in SPLITS}
-    return SavedRun(model, loss, Dataset(**data), recipe)
+    return SavedRun(model, loss, from_plain(data), recipe, saved.get("best_epoch"))
 
 
 def _rebuild(description: Any, trust: bool) -> Any:
@@ -75,7 +98,7 @@ def _rebuild(description: Any, trust: bool) -> Any:
     options = {key: _rebuild(value, trust) for key, value in description.items()}
     target = options.pop("_target_")
     if not (trust or target.startswith("torchrec_gnn.")):
-        raise InputError(f"this run uses {target}; pass trust=True to allow importing it")
+        raise InputError(f"this run uses {target}; pass trust=True, or --trust, to import it")
     module, _, name = target.rpartition(".")
     try:
         cls = getattr(importlib.import_module(module), name)

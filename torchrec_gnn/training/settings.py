@@ -32,7 +32,7 @@ class TrainSettings(Settings):
     clip_norm: Positive | None = None
     """The longest that a step's whole gradient may be."""
     init_from: Folder | None = None
-    """A finished run whose embedding tables to start from."""
+    """A finished run to start from. Its users and items are matched by id."""
     resume: Folder | None = None
     """A run folder to continue from."""
 

@@ -9,16 +9,19 @@ import torch
 from torchrec_gnn.ops.kernels.dots import sampled_dots
 from torchrec_gnn.ops.kernels.draws import search_rows
 from torchrec_gnn.ops.kernels.entries import nonzero_entries, select_rows, transpose
-from torchrec_gnn.ops.kernels.heaps import push_tile
+from torchrec_gnn.ops.kernels.heaps import push_tile, quantize, search_alone, sort_heaps
 from torchrec_gnn.ops.kernels.neighbors import tally_shared_columns, tally_walks
 
 __all__ = [
     "follow_torch_threads",
     "nonzero_entries",
     "push_tile",
+    "quantize",
     "sampled_dots",
+    "search_alone",
     "search_rows",
     "select_rows",
+    "sort_heaps",
     "tally_shared_columns",
     "tally_walks",
     "transpose",

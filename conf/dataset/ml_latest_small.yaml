@@ -1,0 +1,5 @@
+defaults:
+  - shared/published
+  - _self_
+
+name: ml_latest_small

@@ -1,0 +1,70 @@
+"""Prepared data sets, kept by content and options so that a sweep parses once."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import filelock
+import platformdirs
+import xxhash
+
+from torchrec_gnn.data.dataset import Dataset
+from torchrec_gnn.data.stored import from_plain, to_plain
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.files import load_tensors, save_tensors
+
+log = logging.getLogger(__name__)
+
+MAX_CACHE_BYTES = 2 * 2**30
+
+
+def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dataset:
+    """What `build` makes of these files. A cache that cannot be used only costs time."""
+    folder = platformdirs.user_cache_path("torchrec_gnn") / "prepared"
+    stamps = [_stamp(file) for file in files]
+    key = json.dumps([[_digest(file) for file in files], options, _code()])
+    entry = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.pt"
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, InputError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' interactions
+            stack.enter_context(filelock.FileLock(entry.with_suffix(".lock")))
+            dataset = from_plain(load_tensors(entry)["dataset"])
+            entry.touch()
+            log.info(f"Using the prepared data in {entry}")
+            return dataset
+        dataset = build()
+        if stamps == [_stamp(file) for file in files]:  # or it is not what was hashed
+            with contextlib.suppress(OSError, InputError):
+                save_tensors({"dataset": to_plain(dataset)}, entry, durable=False)
+                _evict(folder)
+        return dataset
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+
+
+@functools.cache
+def _code() -> list[str]:
+    """Any change to the readers makes old entries stale."""
+    return [_digest(file) for file in sorted(Path(__file__).parent.rglob("*.py"))]
+
+
+def _evict(folder: Path) -> None:
+    """Keeps the newest entry, and as many of the others as fit."""
+    total = 0
+    for entry in sorted(folder.glob("*.pt"), key=lambda entry: _stamp(entry)[1], reverse=True)[1:]:
+        if (total := total + _stamp(entry)[0]) > MAX_CACHE_BYTES:
+            entry.unlink()
+            entry.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,0 +1,27 @@
+"""A data set as tensors and plain values, for a run's file and for the cache."""
+
+import json
+from dataclasses import fields
+from typing import Any
+
+from torchrec_gnn.data.dataset import Dataset
+from torchrec_gnn.data.vocabulary import Vocabulary
+
+PAIRS = ("train", "valid", "test", "rejected")
+# Stored as one JSON text each, since PyTorch's safe loader is slow at many small strings.
+TEXTS = ("users", "items", "titles", "feature_names")
+
+
+def to_plain(dataset: Dataset) -> dict[str, Any]:
+    data = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
+    data |= {"users": dataset.users.ids, "items": dataset.items.ids}
+    data |= {name: json.dumps(data[name]) for name in TEXTS}
+    return data | {name: data[name].int() for name in PAIRS}
+
+
+def from_plain(stored: dict[str, Any]) -> Dataset:
+    """Format 1 has its ids as lists, and lacks the fields that have defaults."""
+    data = stored | {name: stored[name].long() for name in PAIRS if name in stored}
+    data |= {name: json.loads(data[name]) for name in TEXTS if isinstance(data.get(name), str)}
+    data |= {side: Vocabulary(data[side]) for side in ("users", "items")}
+    return Dataset(**data)

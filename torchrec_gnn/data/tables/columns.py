@@ -1,0 +1,117 @@
+"""Which column is which."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from torchrec_gnn.data.tables.table import Table
+from torchrec_gnn.errors import InputError
+
+Column = Annotated[int, Field(ge=0, strict=True)] | str
+"""A name in any letter case, or a position from 0."""
+
+_USERS = "user|customer|member|visitor|reviewer|client|account|shopper|buyer|reader|listener|viewer"
+_ITEMS = (
+    "item|product|movie|film|book|article|artist|track|song|album|video|game|anime|recipe|"
+    "business|venue|content"
+)
+# For each role, the usual names, surest first.
+USUAL_NAMES = {
+    "user": (
+        f"({_USERS})(id|no|number|key)|uid",
+        f"({_USERS})s?",
+        f"({_USERS})name",
+        "session(id)?",
+    ),
+    "item": (
+        f"({_ITEMS})(id|no|number|key|code)|iid|isbn(10|13)?|asin|sku|stockcode",
+        f"({_ITEMS})s?|parentasin",
+        f"({_ITEMS})(name|title)",
+    ),
+    "rating": (f"({_ITEMS}|user)?ratings?", "stars|score|overall"),
+    "time": (
+        "(event|unix|unixreview)?(time|timestamp|datetime)|ts|createdat",
+        "(event|order|purchase|invoice|review)?date|(order|purchase)time",
+    ),
+    "title": (f"({_ITEMS})?title", f"({_ITEMS})?name"),
+}
+USUAL_NAMES["item_id"] = (USUAL_NAMES["item"][0], "id", *USUAL_NAMES["item"][1:])
+
+MAX_LISTED = 30
+
+
+def simplified(name: str) -> str:
+    """Without case, punctuation, or the type that RecBole appends."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
+
+
+def usual(names: list[str], role: str) -> list[int]:
+    """The positions of the surest names for this role."""
+    for pattern in USUAL_NAMES[role]:
+        if found := [n for n, name in enumerate(names) if re.fullmatch(pattern, simplified(name))]:
+            return found
+    return []
+
+
+def find(table: Table, role: str, given: Column | None) -> int | None:
+    """The column that the option `role` names or, failing that, the one with a usual name."""
+    if given is not None:
+        return named(table, role, given)
+    found = usual(table.columns, role) if table.has_header else []
+    if len(found) > 1:
+        both = " or ".join(map(table.label, found))
+        raise unclear(table, f"the {role} could be {both}", role)
+    return found[0] if found else None
+
+
+def require(table: Table, role: str, given: Column | None) -> int:
+    if (position := find(table, role, given)) is None:
+        raise unclear(table, f"no column has a usual name for the {role}", role)
+    return position
+
+
+def named(table: Table, option: str, given: Column) -> int:
+    if isinstance(given, int):
+        found = [given] if given < len(table.columns) else []
+    else:
+        names = list(enumerate(table.columns if table.has_header else []))
+        found = [n for n, name in names if name == given] or [
+            n for n, name in names if simplified(name) == simplified(given)
+        ]
+    if len(found) != 1:
+        problem = "several columns match" if found else "there is no column"
+        raise unclear(table, f"{problem} {given!r}", option)
+    return found[0]
+
+
+def user_and_item(table: Table, user: Column | None, item: Column | None) -> tuple[int, int]:
+    if len(table.columns) < 2:
+        raise InputError(
+            f"{table.name} has one column, and needs a user and an item. "
+            "If it has an unusual separator, set dataset.separator"
+        )
+    found = [find(table, "user", user), find(table, "item", item)]
+    # The first two columns stand in if there are no names, or if only one choice is left.
+    if not table.has_header or (len(table.columns) == 2 and found != [None, None]):
+        for side in 0, 1:
+            if found[side] is None:
+                found[side] = side if found[1 - side] != side else 1 - side
+    users, items = found
+    if users is None or items is None:
+        missing = [role for role, n in zip(("user", "item"), found, strict=True) if n is None]
+        raise unclear(table, f"no column has a usual name for the {' or '.join(missing)}", *missing)
+    if users == items:
+        raise unclear(table, f"{table.label(users)} is both user and item", "user", "item")
+    return users, items
+
+
+def unclear(table: Table, problem: str, *options: str) -> InputError:
+    listed = ", ".join(f"{n}: {name[:40]!r}" for n, name in enumerate(table.columns[:MAX_LISTED]))
+    listed += ", ..." if len(table.columns) > MAX_LISTED else ""
+    keys = " and ".join(f"dataset.{option}" for option in options)
+    if table.has_header:
+        advice = f"Its columns are {listed}. Set {keys} to a name or a position"
+    else:
+        advice = f"It has no header, and its first row is {listed}. Set {keys} to a position"
+    return InputError(f"{table.name}: {problem}. {advice}")

@@ -1,0 +1,93 @@
+"""What every format looks like once it is open."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import duckdb
+
+from torchrec_gnn.errors import InputError
+
+MAX_ROWS = 500_000_000
+
+
+class Table:
+    """The named columns of a query. `load` copies those that are wanted into the table `rows`.
+
+    Args:
+        name: What messages call it.
+        source: What follows FROM. It may refer to the variable `file`.
+    """
+
+    has_header = True
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, name: str, source: str) -> None:
+        self.db, self.name, self.source = db, name, source
+        self.notes: list[str] = []
+        """What the user should hear about how it was read."""
+        self.columns = self._column_names()
+
+    def load(self, positions: Mapping[str, int]) -> None:
+        """The keys name the columns of `rows`."""
+        if (count := self.value(f"SELECT count(*) FROM {self.source}")) > MAX_ROWS:
+            raise InputError(f"{self.name} has {count:,} rows, and the limit is {MAX_ROWS:,}")
+        self._copy(positions)
+
+    def place(self, row: int) -> str:
+        """Where the user finds this row of `rows`."""
+        return f"row {row + 1:,}"
+
+    def label(self, position: int) -> str:
+        return repr(self.columns[position]) if self.has_header else f"column {position}"
+
+    def value(self, query: str, *parameters: Any) -> Any:
+        """The first cell of the answer, or None if it is empty."""
+        row = self.db.execute(query, parameters).fetchone()
+        return row and row[0]
+
+    def type_of(self, column: str) -> str:
+        return self.value(f"SELECT column_type FROM (DESCRIBE SELECT {column} FROM rows)")
+
+    def refuse_where(self, condition: str, column: str, problem: str) -> None:
+        """Refuses the first row that meets the condition. `problem` follows its cell."""
+        row = self.value(f"SELECT min(rowid) FROM rows WHERE {condition}")
+        if row is not None:
+            cell = self.value(f"SELECT {column}::VARCHAR FROM rows WHERE rowid = ?", row)
+            self.refuse(
+                self.place(row), f"the {column.rstrip('_')} {(cell or '')[:60]!r} {problem}"
+            )
+
+    def refuse(self, place: str, problem: str) -> NoReturn:
+        raise InputError(f"{self.name}, {place}: {problem}")
+
+    def _column_names(self) -> list[str]:
+        return self.db.sql(f"FROM {self.source}").columns
+
+    def _copy(self, positions: Mapping[str, int]) -> None:
+        wanted = ", ".join(f"#{position + 1} AS {name}" for name, position in positions.items())
+        self.db.execute(f"CREATE OR REPLACE TABLE rows AS SELECT {wanted} FROM {self.source}")
+
+
+@contextmanager
+def database(scratch: str, task: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """An empty database that fetches no extensions, and whose failures name the task."""
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": scratch,
+        "pandas_analyze_sample": 0,  # or a column of mixed objects would turn "007" into 7
+    }
+    with duckdb.connect(config=config) as db:
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        try:
+            yield db
+        except duckdb.Error as error:
+            cause = str(error).split("\n")[0].replace(f"{scratch}/", "")
+            raise InputError(f"cannot {task}: {cause}") from None
+
+
+def set_variable(
+    db: duckdb.DuckDBPyConnection, name: str, value: str | Sequence[str] | dict
+) -> None:
+    """For `getvariable(name)`, which is how text reaches a query."""
+    db.execute(f"SET VARIABLE {name} = ?", [value])

@@ -1,0 +1,116 @@
+"""A catalogue's order for any query, with the untrained items last."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.ops import Pattern, TopK, sampled_scores, take, top_k, top_k_of_scores
+from torchrec_gnn.ops.search import Search
+from torchrec_gnn.scores import MAX_PAIRS_AT_ONCE, Dot, Score
+
+TYPICAL_QUERIES = 1000
+
+
+class Queries(NamedTuple):
+    labels: list[str]
+    """What the first column shows for each."""
+    vectors: Tensor
+    """From `Ranking.queries`."""
+    excluded: Pattern
+    rows: Tensor
+    """Each query's row of `excluded`."""
+
+
+class Ranking:
+    """Serves any `Score`, by calling it on every pair. `vectors` are as a model returns them."""
+
+    def __init__(self, score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> None:
+        if not all(part.isfinite().all() for part in vectors.values()):
+            raise InputError("the run's vectors are not finite")
+        self.score, self.items = score, score.prepare(vectors["item"])
+        self.bias, self.untrained = vectors.get("item_bias"), untrained
+
+    @staticmethod
+    def of(score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> "Ranking":
+        is_dot = type(score).forward is Dot.forward
+        return (DotRanking if is_dot else Ranking)(score, vectors, untrained)
+
+    def queries(self, vectors: Tensor) -> Tensor:
+        return self.score.prepare(vectors)
+
+    def top(self, queries: Queries, k: int, among: Tensor | None) -> TopK:
+        """`among` holds sorted positions, and at least one. None means all."""
+        if among is None:
+            return self._top(queries.vectors, None, k, queries.excluded, queries.rows)
+        owner, entry = queries.excluded.entries_of(queries.rows)
+        items = queries.excluded.compressed.indices[entry].long()
+        place = torch.searchsorted(among, items).clamp_(max=len(among) - 1)
+        listed, rows = among[place] == items, torch.arange(len(queries.rows), device=among.device)
+        excluded = Pattern(owner[listed], place[listed], (len(rows), len(among)))
+        scores, found = self._top(queries.vectors, among, k, excluded, rows)
+        return TopK(scores, among[found].masked_fill_(found < 0, -1))
+
+    def scores(self, vectors: Tensor, items: Tensor) -> Tensor:
+        """Of each query for its own row of `items`."""
+        size = max(1, MAX_PAIRS_AT_ONCE // items.size(1))
+        blocks = zip(vectors.split(size), items.split(size), strict=True)
+        scores = torch.cat([self.score.sampled(block, self.items, own) for block, own in blocks])
+        return self._adjusted(scores, items)
+
+    def _top(
+        self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
+    ) -> TopK:
+        items, lists = take(self.items, among), []
+        size = max(1, MAX_PAIRS_AT_ONCE // len(items))
+        for block, block_rows in zip(vectors.split(size), rows.split(size), strict=True):
+            scores = self._adjusted(self.score.all_pairs(block, items), among)
+            lists.append(top_k_of_scores(scores, k, excluded, block_rows))
+        return TopK(*(torch.cat(parts) for parts in zip(*lists, strict=True)))
+
+    def _adjusted(self, scores: Tensor, items: Tensor | None) -> Tensor:
+        if self.bias is not None:
+            scores = scores + take(self.bias, items)
+        low, high = scores.aminmax(dim=1, keepdim=True)
+        return scores - take(self.untrained, items) * (high - low + 1)
+
+
+class DotRanking(Ranking):
+    """Biases and the fall of untrained items are further columns, so an inner product says all."""
+
+    def __init__(self, score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> None:
+        super().__init__(score, vectors, untrained)
+        bias = self.bias
+        self.longest = float(self.items.norm(dim=1).max())
+        self.bias_range = 0.0 if bias is None else float(bias.max() - bias.min())
+        self.has_untrained = bool(untrained.any())
+        further = [] if bias is None else [bias]
+        further += [-untrained.to(self.items.dtype)] if self.has_untrained else []
+        self.items = torch.column_stack([self.items, *further])
+        self.typical = self.queries(vectors["user"][:: 1 + len(vectors["user"]) // TYPICAL_QUERIES])
+
+    def queries(self, vectors: Tensor) -> Tensor:
+        vectors = super().queries(vectors)
+        # More than any two of this query's scores can differ by.
+        fall = 2 * self.longest * vectors.norm(dim=1) + self.bias_range + 1
+        vectors = vectors if self.bias is None else F.pad(vectors, (0, 1), value=1)
+        return torch.column_stack([vectors, fall]) if self.has_untrained else vectors
+
+    def scores(self, vectors: Tensor, items: Tensor) -> Tensor:
+        return sampled_scores(vectors, self.items, items)
+
+    def _top(
+        self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
+    ) -> TopK:
+        if among is None and vectors.is_cpu and vectors.dtype == torch.float32:
+            found = self._search(vectors.numpy(), k, excluded, rows.numpy())
+            return TopK(*map(torch.from_numpy, found))
+        return top_k(vectors, take(self.items, among), k, excluded, rows)
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.items, like=self.typical)

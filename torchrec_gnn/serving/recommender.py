@@ -1,0 +1,226 @@
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchrec_gnn.data.splits import distinct
+from torchrec_gnn.data.vocabulary import as_text
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.ops import Pattern, TopK
+from torchrec_gnn.scores import Cosine
+from torchrec_gnn.serving.newcomers import Newcomers
+from torchrec_gnn.serving.ranking import Queries, Ranking
+from torchrec_gnn.serving.recommendations import Recommendations
+from torchrec_gnn.training.devices import choose_device
+from torchrec_gnn.training.saved import SavedRun, load_run
+
+Id = str | int
+Ids = Id | Iterable[Id]
+
+DEFAULT_POOL = 100
+
+
+class Recommender:
+    """Recommends from a finished run. Ids go in as text or whole numbers, and come out as text."""
+
+    @torch.no_grad()
+    def __init__(self, run: SavedRun, device: str = "cpu") -> None:
+        self.dataset = dataset = run.dataset
+        self.device = choose_device(str(device))
+        graph = run.graph(self.device)
+        vectors = run.embed(graph)
+        self.untrained = graph.item_degree == 0
+        score = run.loss.ranking_score.to(self.device).requires_grad_(False)
+        self.ranking = Ranking.of(score, vectors, self.untrained)
+        known = self._pattern(dataset.all_pairs, dataset.num_users)
+        self.seen = known
+        """Users × the items that they are never recommended."""
+        if dataset.rejected.numel():
+            pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
+            self.seen = self._pattern(pairs, dataset.num_users)
+        self._newcomers = Newcomers(run.model, vectors, graph, known)
+        self.user_vectors = self.ranking.queries(
+            self._with_cold_users(vectors["user"], graph, known)
+        )
+
+    @staticmethod
+    def load(folder: str | Path, trust: bool = False, device: str = "cpu") -> Recommender:
+        """Classes from outside this package are imported only with `trust`."""
+        return Recommender(load_run(folder, trust), device)
+
+    @property
+    def users(self) -> list[str]:
+        return self.dataset.users.ids
+
+    @property
+    def items(self) -> list[str]:
+        return self.dataset.items.ids
+
+    def recommend(
+        self,
+        user: Ids | None = None,
+        k: int = 10,
+        *,
+        history: Ids | Mapping[Id, Ids] | None = None,
+        candidates: Ids | None = None,
+        exclude: Ids | None = None,
+        skip_unknown: bool = False,
+        rerank: Recommender | None = None,
+        pool: int | None = None,
+    ) -> Recommendations:
+        """The `k` best items that each user does not have, or as many as are left.
+
+        Args:
+            user: One or many of `users`.
+            history: In place of `user`: a new user's items, or several users' by any names.
+            candidates: The only items to choose from.
+            exclude: Items never to choose.
+            skip_unknown: Ignore items that the run does not know, which are otherwise an error.
+            rerank: Another run, which orders the `pool` best items of this one.
+            pool: By default 100, or `k` if that is more.
+        """
+        if (user is None) == (history is None):
+            raise InputError("pass either user or history; for everyone, user=recommender.users")
+        _check_count("k", k)
+        histories = None if history is None else _by_name(history)
+        queries = self._ask(user, histories, skip_unknown)
+        among = self._among(candidates, exclude, skip_unknown)
+        if rerank is None:
+            if pool is not None:
+                raise InputError("pool has no use without rerank")
+            found = self._top(self.ranking, queries, k, among)
+            return Recommendations(queries.labels, found, self.dataset)
+        _check_count("pool", pool := max(k, DEFAULT_POOL) if pool is None else pool, least=k)
+        try:
+            theirs = rerank._ask(queries.labels, histories, True)
+        except InputError as error:
+            raise InputError(f"in the run that re-ranks: {error}") from None
+        found = rerank._reorder(theirs, self._top(self.ranking, queries, pool, among), self, k)
+        return Recommendations(queries.labels, found, self.dataset)
+
+    def similar_items(
+        self,
+        item: Ids,
+        k: int = 10,
+        *,
+        candidates: Ids | None = None,
+        exclude: Ids | None = None,
+        skip_unknown: bool = False,
+    ) -> Recommendations:
+        """The `k` other items with the highest cosine to each. The `user` column is the query."""
+        _check_count("k", k)
+        ids = _listed("item", item)
+        positions, ranking = self._positions("item", ids), self._similarity
+        vectors = self._newcomers.items[positions]
+        if not (is_known := vectors.any(1)).all():
+            lonely = ids[int(is_known.int().argmin())]
+            raise InputError(f"neither item {lonely!r} nor any of its users was trained on")
+        rows = torch.arange(len(ids), device=self.device)
+        itself = Pattern(rows, positions, (len(ids), len(self.items)))
+        queries = Queries(ids, ranking.queries(vectors), itself, rows)
+        found = self._top(ranking, queries, k, self._among(candidates, exclude, skip_unknown))
+        return Recommendations(ids, found, self.dataset)
+
+    def export(self, folder: str | Path) -> None:
+        """Writes vectors whose inner products are the scores of `recommend`."""
+        from torchrec_gnn.serving.export import export  # imports DuckDB
+
+        export(self, Path(folder).expanduser())
+
+    def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
+        if histories is None:
+            rows = self._positions("user", ids := _listed("user", user))
+            return Queries(ids, self.user_vectors.index_select(0, rows), self.seen, rows)
+        items = self._positions("item", [id_ for own in histories.values() for id_ in own], skip)
+        rows = torch.arange(len(histories), device=self.device)
+        lengths = rows.new_tensor([len(own) for own in histories.values()])
+        pairs = torch.stack([rows.repeat_interleave(lengths), items])[:, items >= 0].cpu()
+        pattern = self._pattern(distinct(pairs, len(self.items)), len(rows))
+        vectors = self.ranking.queries(self._newcomers.users(pattern))
+        return Queries(list(histories), vectors, pattern, rows)
+
+    def _among(self, candidates: Ids | None, exclude: Ids | None, skip: bool) -> Tensor | None:
+        if candidates is None and exclude is None:
+            return None
+        # The spare last place takes the unknown items.
+        allowed = torch.full((len(self.items) + 1,), candidates is None, device=self.device)
+        for name, ids in ("candidates", candidates), ("exclude", exclude):
+            if ids is not None:
+                allowed[self._positions("item", _listed(name, ids), skip)] = name == "candidates"
+        return allowed[:-1].nonzero().squeeze(1)
+
+    def _top(self, ranking: Ranking, queries: Queries, k: int, among: Tensor | None) -> TopK:
+        if not queries.labels or (among is not None and not len(among)):
+            nothing = queries.rows.new_empty(len(queries.labels), 0)
+            return TopK(nothing.float(), nothing)
+        return ranking.top(queries, k, among)
+
+    def _reorder(self, queries: Queries, found: TopK, finder: Recommender, k: int) -> TopK:
+        """Items that this run does not know stay in the finder's order, at -inf."""
+        if not found.indices.numel():
+            return found
+        used, slot = found.indices.to(self.device).unique(return_inverse=True)
+        items = self._positions("item", [finder.items[n] for n in used.tolist()], True)[slot]
+        scores = self.ranking.scores(queries.vectors, items.clamp(min=0))
+        scores.masked_fill_(items < 0, -torch.inf)
+        dropped = (used[slot] < 0) | queries.excluded.contains(queries.rows.unsqueeze(1), items)
+        place = scores.nan_to_num().masked_fill_(dropped, -torch.inf)
+        order = place.argsort(descending=True, stable=True)[:, :k]
+        return TopK(scores.gather(1, order), used[slot].masked_fill_(dropped, -1).gather(1, order))
+
+    @cached_property
+    def _similarity(self) -> Ranking:
+        return Ranking.of(
+            Cosine(), dict.fromkeys(("user", "item"), self._newcomers.items), self.untrained
+        )
+
+    def _with_cold_users(self, users: Tensor, graph: Graph, known: Pattern) -> Tensor:
+        if not (is_cold := graph.user_degree == 0).any():
+            return users
+        return torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
+
+    def _positions(self, side: str, ids: list[str], skip_unknown: bool = False) -> Tensor:
+        vocabulary = self.dataset.users if side == "user" else self.dataset.items
+        if skip_unknown:
+            return vocabulary.find(ids).to(self.device)
+        try:
+            return vocabulary.positions(ids).to(self.device)
+        except InputError:
+            unknown = ids[int(vocabulary.find(ids).argmin())]
+            raise InputError(_explain_unknown(side, unknown, vocabulary.ids)) from None
+
+    def _pattern(self, pairs: Tensor, num_rows: int) -> Pattern:
+        pairs = pairs.to(self.device)
+        return Pattern(pairs[0], pairs[1], (num_rows, self.dataset.num_items))
+
+
+def _listed(name: str, ids: Any) -> list[str]:
+    is_one = isinstance(ids, str) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
+    return as_text(name, [ids.item() if hasattr(ids, "item") else ids] if is_one else ids)
+
+
+def _by_name(history: Any) -> dict[str, list[str]]:
+    named = history if isinstance(history, Mapping) else {"": history}
+    return {str(name): _listed("history", items) for name, items in named.items()}
+
+
+def _check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name}={value!r}: should be a whole number, {least} or more")
+
+
+def _explain_unknown(side: str, id_: str, known: list[str]) -> str:
+    def loosely(text: str) -> str:
+        return text.strip().casefold().lstrip("0").removesuffix(".0")
+
+    alike = next((other for other in known if loosely(other) == loosely(id_)), None)
+    hint = f"its ids look like {known[0]!r}" if alike is None else f"it has {alike!r}"
+    advice = ". Serve a new user from a history" if side == "user" and alike is None else ""
+    return f"the run has no {side} {id_!r}; {hint}{advice}"

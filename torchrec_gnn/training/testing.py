@@ -1,0 +1,68 @@
+"""The test of a trained model, at the end of its run or at any time after."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.ops import Pattern
+from torchrec_gnn.ops.backend import timed_without_compiling
+from torchrec_gnn.scores import Score
+from torchrec_gnn.training.protocol import Protocol, plan
+from torchrec_gnn.training.settings import EvalSettings
+
+log = logging.getLogger(__name__)
+
+
+def measure(
+    embed: Callable[[], dict[str, Tensor]],
+    score: Score,
+    graph: Graph,
+    dataset: Dataset,
+    protocol: Protocol,
+    settings: EvalSettings,
+) -> dict[str, Any]:
+    """The keys of `metrics.json` that need no training history. `graph` is what was learnt from."""
+    pairs = plan(dataset, protocol)
+    evaluator = evaluator_on(graph, pairs.masked_at_test, pairs.test, settings.ks)
+    test, eval_s = timed_without_compiling(lambda: evaluator.of_vectors(embed(), score))
+    related: dict[str, float] = {}
+    if settings.item_to_item:
+        if (queries := query_pairs(graph.interactions, pairs.test)).numel():
+            options = score, settings.ks, settings.item_mrr_scale
+            related = item_to_item_metrics(embed()["item"], queries, *options)
+        else:
+            log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
+    return {
+        **prefixed("test", test),
+        **prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
+        **prefixed("item_to_item", related),
+        "protocol": protocol,
+        "chosen_on": "test" if protocol == "paper" else "hold-out",
+        "time/eval_s": eval_s,
+        "data/name": dataset.name,
+        **prefixed("data", dataset.counts),
+        "data/users": dataset.num_users,
+        "data/items": dataset.num_items,
+        "data/train": pairs.final_train.size(1),
+        "data/test": pairs.test.size(1),
+        "data/users_tested": len(evaluator.users),
+        "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
+        "data/users_skipped": dataset.num_users - len(evaluator.users),
+        "data/fingerprint": dataset.fingerprint,
+    }
+
+
+def evaluator_on(graph: Graph, seen: Tensor, relevant: Tensor, ks: Sequence[int]) -> Evaluator:
+    """For pairs among this graph's nodes, on its device."""
+    device, shape = graph.interactions.row.device, graph.interactions.shape
+    seen, relevant = seen.to(device), relevant.to(device)
+    return Evaluator(Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape), ks)
+
+
+def prefixed(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}/{name}": value for name, value in values.items()}

@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+DEMO_RUN := outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
 
 # Nothing here talks to W&B's servers.
 export WANDB_MODE := offline
@@ -10,7 +11,8 @@ export WANDB_ERROR_REPORTING := false
 .PHONY: demo test lint format setup
 
 demo: setup
-	$(BIN)/torchrec-gnn train dataset=demo train.epochs=40
+	$(BIN)/torchrec-gnn train dataset=demo train.epochs=40 hydra.run.dir=$(DEMO_RUN)
+	$(BIN)/torchrec-gnn recommend $(DEMO_RUN) --user ada_00 -k 5
 
 test: lint
 	$(BIN)/pytest

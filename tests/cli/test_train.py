@@ -62,7 +62,7 @@ def test_the_default_run_beats_popularity_and_reports_both(train):
         ),
         ("sampler.num_negatives=0", "sampler.num_negatives=0"),
         ("loss.l2_weight=-1", "loss.l2_weight=-1"),
-        ("protocol=test", "protocol='test': should be 'validation', 'refit' or 'paper'"),
+        ("protocol=test", "protocol='test': should be 'validation', 'refit', 'final' or 'paper'"),
         ("device=cuda:99", "device=cuda:99: PyTorch finds"),
         ("eval.ks=[0,20]", "eval.ks=0"),
         ("eval.monitor=recall@12", "eval.monitor=recall@12 is not evaluated"),

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from tests.helpers import clusters
 from tests.losses.test_losses import Bilinear
 from tests.training.test_fit import DATA, run
 from torchrec_gnn import InputError, fit, load_run
+from torchrec_gnn.data import Vocabulary
 from torchrec_gnn.files import load_tensors
 from torchrec_gnn.losses import BCE, BPR
 from torchrec_gnn.models import MF, NGCF, PinSAGE
@@ -68,7 +70,12 @@ def test_ngcf_starts_from_mfs_vectors(tmp_path):
     [
         ("paper", MF, DATA, "saw pairs that this run holds out"),
         ("refit", MF, DATA, "saw pairs that this run holds out"),
-        ("validation", MF, clusters(seed=1), "other data"),
+        (
+            "validation",
+            MF,
+            replace(DATA, items=Vocabulary([*map(str, range(80))])),
+            "none of these",
+        ),
         ("validation", lambda *sizes: MF(*sizes, 8), DATA, r"of shape \(120, 8\)"),
         ("validation", lambda _, items: PinSAGE(items), DATA, "no tables"),
     ],

@@ -1,6 +1,7 @@
 """Vectors for the users and items that training never saw."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,9 +15,23 @@ from torchrec_gnn.ops import Pattern
 PRIOR = 0.1
 
 
+class UserMap(NamedTuple):
+    """A least-squares map for each length of history, all in one basis where they are diagonal."""
+
+    basis: Tensor
+    noise: Tensor
+    """Along each basis vector: how much one user's items differ, relative to how much users do."""
+    to_user: Tensor
+    usual_share: float
+    """The mean of 1 / length over the trained users."""
+    average: Tensor
+
+
 class Newcomers:
     """A new user is the mean of their items, through the linear map that takes the trained users'
     means closest to their own vectors. That needs no gradient step, and fits any model.
+
+    The mean of a short history is noisy, so its map is fitted as if all histories were as short.
 
     Args:
         graph: What the model learnt from.
@@ -31,8 +46,10 @@ class Newcomers:
     def users(self, histories: Pattern) -> Tensor:
         """A history that says nothing gets the average user."""
         means = self._mean(self.items, histories)
-        to_user, average = self._fitted
-        return torch.where(means.any(1, keepdim=True), means @ to_user, average)
+        basis, noise, to_user, usual_share, average = self._map
+        extra = (1 / histories.row_lengths.clamp(min=1) - usual_share).clamp(min=0).unsqueeze(1)
+        users = (means @ basis / (1 + extra * noise)) @ to_user
+        return torch.where(means.any(1, keepdim=True), users, average)
 
     @cached_property
     def items(self) -> Tensor:
@@ -48,14 +65,22 @@ class Newcomers:
         return self._mean(self.vectors["item"], self.graph.interactions)
 
     @cached_property
-    def _fitted(self) -> tuple[Tensor, Tensor]:
-        trained = self.graph.user_degree > 0
+    def _map(self) -> UserMap:
+        pairs, items = self.graph.interactions, self.vectors["item"].double()
+        trained, share = self.graph.user_degree > 0, 1 / self.graph.user_degree.double()
         means, users = self._trained_means[trained].double(), self.vectors["user"][trained].double()
-        gram, target = means.T @ means, means.T @ users
-        pull = PRIOR * gram.trace() / len(means) + torch.finfo(torch.float32).tiny
-        identity = pull * torch.eye(len(gram)).to(gram)
-        to_user = torch.linalg.solve(gram + identity, target + identity)
-        return to_user.to(self.vectors["user"]), users.mean(0).to(self.vectors["user"])
+        between = means.T @ means
+        weight = items.new_zeros(len(items)).index_add_(0, pairs.col, share[pairs.row])
+        within = (items.T * weight) @ items - between
+        pull = PRIOR * between.trace() / len(means) + torch.finfo(torch.float32).tiny
+        prior = pull * torch.eye(len(between)).to(between)
+        sizes, axes = torch.linalg.eigh(between + prior)
+        whitening = axes * sizes.rsqrt()
+        noise, turn = torch.linalg.eigh(whitening.T @ within @ whitening)
+        basis = whitening @ turn
+        parts = basis, noise.clamp(min=0), basis.T @ (means.T @ users + prior), users.mean(0)
+        basis, noise, to_user, average = (part.to(self.vectors["user"]) for part in parts)
+        return UserMap(basis, noise, to_user, float(share[trained].mean()), average)
 
     def _mean(self, sources: Tensor, pattern: Pattern) -> Tensor:
         return self.model.pool_history(sources, Edges(pattern))

@@ -1,32 +1,30 @@
-import subprocess
-import sys
-from pathlib import Path
+import argparse
 
 import pytest
 import torch
 
-from experiments.benchmarks.negatives import gathered_loss
-from tests.helpers import assert_same_with_gradients, hetero
-from torchrec_gnn.batch import Batch
-from torchrec_gnn.graph import Graph
-from torchrec_gnn.losses import CCL, UltraGCNLoss
-from torchrec_gnn.models import MF
+from experiments.benchmarks import inputs
+from experiments.benchmarks.plain import peer_of
+
+OPTIONS = argparse.Namespace(data_root=None, device="cpu")
 
 
-def test_the_benchmark_prints_a_ratio_for_each_measure():
-    command = sys.executable, "-m", "experiments.benchmarks", "demo", "--rounds=1", "--peer-steps=2"
-    output = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
-    rows = [line.split(" | ") for line in output.splitlines() if line.startswith("| demo")]
-    assert [row[3] for row in rows] == ["tuned PyG", "tuned PyG", "`implicit`"]
-    assert all(float(row[2]) > 0 and float(row[4]) > 0 and "×" in row[5] for row in rows)
-
-
-@pytest.mark.parametrize("loss", [CCL(margin=0.1, dropout=0), UltraGCNLoss(item_weight=0.5)])
-def test_the_gather_baseline_does_the_same_work(loss):
-    data, model = hetero(torch.rand(6, 9) < 0.4), MF(6, 9, init=0.5)
-    batch = Batch(torch.arange(6), torch.randint(9, (6, 5)))
-    loss.setup(Graph.of(data))
-    ours = sum(loss(model(data, loss.extend(batch))).values())
-    assert_same_with_gradients(
-        gathered_loss(model, loss, batch), ours, model.tables, atol=1e-4, rtol=1e-4
-    )
+@pytest.mark.usefixtures("either_backend")
+@pytest.mark.parametrize("recipe", inputs.RECIPES)
+def test_a_peer_does_the_same_work(recipe):
+    trainer = inputs.trainer(recipe, "random_3000", 20, OPTIONS)
+    for module in trainer.learnt.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+    for weight in trainer.learnt.parameters():  # some start too near zero to tell a difference
+        weight.data.normal_(std=0.3)
+    trainer.loss.margin = 0.2
+    peer, batch = peer_of(trainer), next(trainer.sampler.batches(40, torch.Generator()))
+    ours = sum(trainer.loss(trainer.model(trainer.graph, trainer.loss.extend(batch))).values())
+    theirs = peer.loss(batch)
+    torch.testing.assert_close(ours, theirs)
+    gradients = []
+    for loss, model in (ours, trainer.model), (theirs, peer):
+        found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+        gradients.append(torch.cat([gradient.flatten() for gradient in found]))
+    torch.testing.assert_close(*gradients, atol=1e-5 * gradients[1].abs().max(), rtol=1e-4)

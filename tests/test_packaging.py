@@ -38,6 +38,14 @@ def test_layers_and_training_import_neither_hydra_nor_wandb(tmp_path):
     assert not imported & {"hydra", "omegaconf", "wandb"}
 
 
+def test_recommending_does_not_wait_for_pyg(train, tmp_path):
+    train("train.epochs=0")
+    arguments = "-m", "torchrec_gnn", "recommend", "run", "--history", "jazz/wild-river"
+    output, imported = imported_by(*arguments, cwd=tmp_path)
+    assert len(output.splitlines()) == 11
+    assert not imported & {"torch_geometric", "hydra", "duckdb", "pandas"}
+
+
 def test_every_subpackage_is_shipped():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = [file.parent.relative_to(ROOT) for file in ROOT.glob("torchrec_gnn/**/__init__.py")]

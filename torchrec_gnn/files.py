@@ -12,6 +12,7 @@ import torch
 from torchrec_gnn.errors import InputError
 
 FORMAT_VERSION = 2
+MODEL = "model.pt"
 
 
 @contextmanager
@@ -57,3 +58,15 @@ def load_tensors(path: Path) -> dict[str, Any]:
             "upgrade torchrec-gnn"
         )
     return content
+
+
+def read_run(folder: str | Path) -> dict[str, Any]:
+    """The content of a finished run's `model.pt`, given that file or its folder."""
+    path = Path(folder).expanduser()
+    path = path if path.suffix == ".pt" and path.is_file() else path / MODEL
+    if not path.is_file():
+        raise InputError(f"{folder} is not a finished run: it has no {MODEL}")
+    saved = load_tensors(path)
+    if not saved.keys() >= {"recipe", "weights", "dataset"}:
+        raise InputError(f"{path} is no run's {MODEL}: it lacks the recipe, weights or data")
+    return saved

@@ -12,6 +12,7 @@ weight: null  # null means no weights
 # Reading. null detects.
 separator: null
 header: null
+encoding: null
 sheet: null
 trim: null
 decimal: null  # point or comma

@@ -1,6 +1,8 @@
 """From a large log to a split data set, beside the time that DuckDB takes just to parse it."""
 
+import argparse
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from experiments.benchmarks.processes import peak_gigabytes, run_python
 from experiments.benchmarks.timing import Row, race
 from torchrec_gnn.data import read_log
 
@@ -26,7 +29,12 @@ def write_log(file: Path, rows: int) -> None:
     duckdb.from_df(pd.DataFrame(columns)).write_csv(str(file))
 
 
-def loading(rows: int, rounds: int) -> Iterator[Row]:
+def loading(options: argparse.Namespace) -> Iterator[Row]:
+    for rows in options.rows:
+        yield from _of_size(rows, options)
+
+
+def _of_size(rows: int, options: argparse.Namespace) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         write_log(file := Path(folder, "log.csv"), rows)
 
@@ -42,5 +50,12 @@ def loading(rows: int, rounds: int) -> Iterator[Row]:
                 db.read_csv(str(file), all_varchar=True).create("rows")
 
         yield Row(
-            "Load, split and cache", f"{rows:,} rows", "DuckDB, parsing", race(ours, parse, rounds)
+            "Load, split and cache", f"{rows:,} rows", "DuckDB, parsing", race(ours, parse, options)
         )
+        memory = run_python("-m", __name__, file).output.strip()
+        print(f"Loading {rows:,} rows peaks at {float(memory):.2f} GB.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    read_log(sys.argv[1], cache=False)
+    print(peak_gigabytes())

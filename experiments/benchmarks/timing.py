@@ -1,9 +1,12 @@
 """Contenders take turns, so that a machine that slows down slows them all."""
 
+import argparse
 import statistics
 import time
 from collections.abc import Callable
 from typing import NamedTuple
+
+import torch
 
 HEADER = "| Work | Input | Ours | Peer | Peer's | Peer / ours (range) |\n|---|---|--:|---|--:|--:|"
 
@@ -27,19 +30,27 @@ class Row(NamedTuple):
 
 def seconds(work: Callable[[], object], at_least: float = 0.0) -> float:
     """Per call, over as many calls as fill `at_least` seconds."""
+    _wait_for_gpu()
     start, calls = time.perf_counter(), 0
     while not calls or time.perf_counter() - start < at_least:
         work()
         calls += 1
+    _wait_for_gpu()
     return (time.perf_counter() - start) / calls
 
 
 def race(
-    ours: Callable[[], object], peer: Callable[[], object], rounds: int, at_least: float = 0.3
+    ours: Callable[[], object], peer: Callable[[], object], options: argparse.Namespace
 ) -> list[tuple[float, float]]:
     """A first call of each, which loads kernels and fills caches, does not count."""
     ours(), peer()
-    return [(seconds(ours, at_least), seconds(peer, at_least)) for _ in range(rounds)]
+    at_least = options.seconds
+    return [(seconds(ours, at_least), seconds(peer, at_least)) for _ in range(options.rounds)]
+
+
+def _wait_for_gpu() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
 
 
 def _shown(value: float, unit: str) -> str:

@@ -79,7 +79,7 @@ def test_only_recommendations_are_written_over(command, run, name):
     assert command("recommend", run, "--user", "nobody", "--output", name).code == 1
     assert Path(name).read_bytes() == before
     duckdb.sql(f"COPY (SELECT 1 AS user, 2 AS item) TO '{name}'")
-    for path in Path(name), run / "model.pt", run / "metrics.json":
+    for path in Path(name), run / "model.pt", run / "config.yaml":
         before = path.read_bytes()
         assert (
             "holds no recommendations" in command("recommend", run, "--all", "--output", path).err
@@ -115,6 +115,13 @@ def test_the_input_is_never_written_to(train, tmp_path):
         in train("dataset=file", "dataset.path=train.log", into=".").err
     )
     assert log.read_text() == "1,2\n1,3\n"
+
+
+def test_values_need_no_quotes_for_hydra(train, tmp_path):
+    (tmp_path / "données (1).csv").write_text("".join(f"{n % 3};{n}\n" for n in range(30)))
+    options = "dataset.path=données (1).csv", "dataset.separator=;", "train.epochs=0"
+    assert train("dataset=file", *options, into="é (2)").metrics["data/rows_read"] == 30
+    assert "add dataset=file" in train(*options).err
 
 
 def test_a_folder_refuses_the_options_of_a_table(train, tmp_path):

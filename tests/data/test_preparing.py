@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.helpers import id_pairs
 from torchrec_gnn import InputError
 from torchrec_gnn.data import cache, log, published_dataset, read_log
-from torchrec_gnn.training.protocol import plan
+from torchrec_gnn.data.protocol import plan
 
 PARTS = "train", "valid", "test"
 ROWS = st.lists(
@@ -121,6 +121,7 @@ Up;Comedy|Kids;2010;a
 It;comedy;2000;b
 ;Kids;;c
 No;x;1;z
+Not;y;2;z
 """
 
 
@@ -139,6 +140,7 @@ def test_an_item_table_gives_titles_and_features(tmp_path):
     ("text", "options", "message"),
     [
         (FILMS + "Down;x;1;a\n", {}, "line 4: the item 'a' has several rows"),
+        ("id,title,artist_id\na,b,c\n", {}, "could be 'id' or 'artist_id'"),
         (FILMS, {"item_id": "name"}, "no item of the log, such as 'a', is in 'Name'"),
         (FILMS, {"features": ["plot"]}, "no column 'plot'"),
         (FILMS, {"features": ["name"]}, "'Name' is of no use"),

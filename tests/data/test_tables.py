@@ -187,6 +187,11 @@ BODY = as_csv(CLEAN, lineterminator="\n")
         ("sep=,\nuser,item\n" + BODY, {}),
         (",user_name,user_id,item\n" + "".join(f"0,x,{u},{i}\n" for u, i in CLEAN), {}),
         ("".join(f"{u:>4},{i:<5}\n" for u, i in CLEAN), {}),
+        ("user,item\n" + BODY + "\ufeffuser,item\n" + BODY, {}),
+        ("user,item,\n" + BODY, {}),
+        ("# user item\n% 30 6\n" + BODY.replace(",", " "), {}),
+        ("".join(f'{{"user": {u}.0, "item": {i}}}\n' for u, i in CLEAN), {}),
+        ("user,item\n".encode("cp500") + BODY.encode("cp500"), {"encoding": "cp500"}),
         (BODY.replace(",", "~"), {"separator": "~"}),
         (as_csv([pair[::-1] for pair in CLEAN]), {"user": 1}),
     ],
@@ -201,6 +206,9 @@ def test_other_layouts(read, text, options):
         ('"user";"item"\n"1";"2"\n"1";"\\"8\\""\n', '"8"'),
         ('user\titem\n1\t2\n1\t"Weird Al" Y\n', '"Weird Al" Y'),
         ('user\titem\n1\t2\n1\t"Heroes\n1\t3\n', '"Heroes'),
+        ('user\titem\ttext\n1\t2\t"Great\n1\tkept\tok\n1\t3\tfits 12"\n', "kept"),
+        ('user,item,text\n1,2,"two\nlines"\n1,"a,b",ok\n', "a,b"),
+        ("user,item\n1,€\n1,2\n", "€"),
         ("user,item\n1,2\n1,'a'\n", "'a'"),
         ("user,item\n1,b\n1, a\n", " a"),
         ("ann,jazz\nann,folk\nbob,folk\n", "jazz"),
@@ -221,6 +229,14 @@ def test_an_id_comes_back_as_it_was_given(read, text, item):
         ("who,what\n" + BODY, {}, r"0: 'who', 1: 'what'. Set dataset.user and dataset.item"),
         ("user_id,customer_id,item\n1,2,3\n", {}, "could be 'user_id' or 'customer_id'"),
         ("user,item\n" + BODY, {"item": "sku"}, "no column 'sku'.*dataset.item"),
+        ("account_id,user,item\n1,2,3\n", {}, "could be 'account_id' or 'user'"),
+        ("user,item,date,time\n1,2,3,4\n", {"split": "last"}, "could be 'date' or 'time'"),
+        ("user_id,rating\n" + BODY, {}, "usual name for the item"),
+        (",0,1\n" + "".join(f"7,{u},{i}\n" for u, i in CLEAN), {}, "1: '0', 2: '1'. Set"),
+        (BODY.replace("\n", ",a|b|c|d|e\n"), {}, "set dataset.separator"),
+        ("user,item\nZoë,é\nZoë,ü\n".encode()[:-2], {}, "line 3: a byte is not UTF-8"),
+        ('{"user": 1, "items": [2, 3]}\n', {}, "row 1: the item .* is not one id"),
+        (BODY, {"split": "last", "test": 0.5}, "no use"),
         (BODY, {"item": 2}, "no column 2"),
         (BODY, {"user": 1, "item": 1}, "both user and item"),
         (BODY, {"split": "last"}, "Set dataset.time to a position"),
@@ -229,7 +245,7 @@ def test_an_id_comes_back_as_it_was_given(read, text, item):
         ("7,8\n7,9\n" + BODY.replace("\n", ",5\n"), {}, "line 1: '7,8' has fewer"),
         ('"user","item"\n"1","2"\n"1","3"\n"2","4', {}, "line 4: .*quote"),
         ('"user"\t"item"\n"1"\t"2"\n"1"\t"3"\n"2"\t"4', {}, "line 4: .*quote"),
-        ('user,item\n1,"a\n1,b"\n' + BODY, {}, "line 2: .*line break"),
+        ('user,item\n1,"a\nb"\n' + BODY, {}, "line 2: .*line break"),
         ("user,item\n1,a\n1,b\n2,a \n", {}, "line 4: the item 'a '.*dataset.trim"),
         ("user,item\n1,2\n1," + "x" * 1001, {}, "line 3: .*limit of 1,000"),
         ("user,item,rating\n1,2,3\n\n,,\n1,3,good\n", {"min_rating": 3}, "line 5: .*'good'"),
@@ -243,6 +259,10 @@ def test_an_id_comes_back_as_it_was_given(read, text, item):
 def test_bad_input_is_named(read, content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+def test_header_false_keeps_every_full_row(read):
+    assert read("guest,home\nguest,cart\n" + BODY, header=False).counts["rows_read"] == 32
 
 
 def test_a_file_that_is_cut_off_is_refused(read, tmp_path):

@@ -17,6 +17,7 @@ from torchrec_gnn.batch import Batch
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import take
+from torchrec_gnn.serving.learnt import Learnt
 from torchrec_gnn.training import Trainer
 
 DATA = planted_clusters()
@@ -103,6 +104,7 @@ def test_a_resumed_and_reloaded_run_gives_the_same_lists(name, tmp_path):
     resume = f"train.resume={tmp_path / 'start'}"
     train(job(*options, "train.epochs=3", resume), DATA, folder=tmp_path / "end")
     torch.testing.assert_close(load_run(tmp_path / "end").embed(), whole, atol=0, rtol=0)
+    torch.testing.assert_close(Learnt.read(tmp_path / "end", False).vectors, whole, atol=0, rtol=0)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -3,11 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.benchmarks.peers import TunedPyG
 from tests.helpers import POWERS, assert_same_with_gradients, hetero, joint, masks, normalized
 from torchrec_gnn import InputError
-from torchrec_gnn.batch import Batch
-from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF, LightGCN
 
 READOUTS = [
@@ -30,24 +27,6 @@ def test_vectors_equal_the_dense_formula(mask, normalization, readout):
 
 
 @pytest.mark.usefixtures("either_backend")
-@pytest.mark.parametrize("rows", [8, 64], ids=["some items", "all items"])
-def test_loss_and_gradients_equal_pygs(rows):
-    mask = torch.rand(30, 50) < 0.2
-    batch = Batch(torch.randint(30, (rows,)), torch.randint(50, (rows, 2)))
-    model, peer = LightGCN(30, 50, init=0.5), TunedPyG(mask.nonzero().T, 30, 50, 64, 3)
-    peer.model.embedding.weight.data = torch.cat(model.tables).detach()
-
-    ours, theirs = (
-        sum(BPR(l2_weight=0.01)(model(hetero(mask), batch)).values()),
-        peer.loss(batch, 0.01),
-    )
-    ours.backward()
-    theirs.backward()
-    torch.testing.assert_close(ours, theirs)
-    gradient = torch.cat([table.grad for table in model.tables])
-    torch.testing.assert_close(gradient, peer.model.embedding.weight.grad, atol=1e-7, rtol=1e-4)
-
-
 def test_mf_returns_its_tables():
     model = MF(3, 4)
     out = model(hetero(torch.rand(3, 4) < 0.5))

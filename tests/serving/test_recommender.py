@@ -15,6 +15,7 @@ from torchrec_gnn.data import Dataset
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF
 from torchrec_gnn.scores import Score
+from torchrec_gnn.serving.learnt import Learnt
 from torchrec_gnn.training import SavedRun
 
 
@@ -38,6 +39,10 @@ class Distance(Score):
         return -(users - items).square().sum(-1)
 
 
+def serve(run):
+    return Recommender(Learnt.of(run))
+
+
 @functools.cache
 def saved(name):
     if name == "learnt score":
@@ -55,7 +60,7 @@ def run(request):
 
 @pytest.fixture
 def recommender(run):
-    return Recommender(run)
+    return serve(run)
 
 
 @torch.no_grad()
@@ -80,6 +85,7 @@ def test_lists_hold_every_other_item_with_the_untrained_last(run, recommender):
         assert rows["score"].is_monotonic_decreasing
     scores, alone = scores_of(run, "u5"), recommender.recommend("u5", k=5)
     best = sorted(scores.keys() - OWNED["u5"] - UNTRAINED, key=scores.get, reverse=True)[:5]
+    assert [row.item for row in alone[:2]] == best[:2]
     assert alone.items == best == list(everyone[everyone["user"] == "u5"]["item"][:5])
     assert alone.scores.tolist() == pytest.approx([scores[item] for item in best], abs=1e-4)
 
@@ -118,7 +124,7 @@ def test_candidates_and_exclusions_only_filter(recommender):
 
 
 def test_reranking_orders_one_runs_pool_by_another(run, recommender):
-    finder = Recommender(saved("lightgcn"))
+    finder = serve(saved("lightgcn"))
     pool, scores = finder.recommend("u5", k=12).items, scores_of(run, "u5")
     found = finder.recommend(["u5", "u7"], k=4, rerank=recommender, pool=12)
     assert found.items[:4] == sorted(pool, key=scores.get, reverse=True)[:4]
@@ -132,7 +138,7 @@ def test_reranking_by_a_run_on_other_data():
     run = SavedRun(MF(2, 4, 2), BPR(), other, {"protocol": "paper"})
     run.model.user_embedding.weight.data.fill_(1)
     run.model.item_embedding.weight.data = torch.tensor([[9.0, 9], [1, 1], [2, 2], [9, 9]])
-    finder, ranker = Recommender(saved("mf")), Recommender(run)
+    finder, ranker = serve(saved("mf")), serve(run)
     pool = finder.recommend("u5", k=1000).items
     first = [item for item in ("i17", "i13") if item in pool]
     rest = [item for item in pool if item not in other.items.ids]
@@ -140,6 +146,8 @@ def test_reranking_by_a_run_on_other_data():
     assert finder.recommend("u5", k=1000, rerank=ranker).items == first + rest
     with pytest.raises(InputError, match=r"re-ranks: .*no user 'u6'"):
         finder.recommend("u6", rerank=ranker)
+    with pytest.raises(InputError, match=r"re-ranks: .*no item 'i1'"):
+        finder.recommend(history="i1", rerank=ranker)
 
 
 def test_exported_vectors_give_the_same_lists(run, recommender, tmp_path):
@@ -167,9 +175,9 @@ def test_exported_vectors_give_the_same_lists(run, recommender, tmp_path):
 
 def test_an_item_rated_low_is_not_recommended():
     run = saved("mf")
-    best = Recommender(run).recommend("u5", k=3).items
+    best = serve(run).recommend("u5", k=3).items
     pair = torch.stack([DATA.users.positions(["u5"]), DATA.items.positions(best[:1])])
-    picky = Recommender(replace(run, dataset=replace(DATA, rejected=pair)))
+    picky = serve(replace(run, dataset=replace(DATA, rejected=pair)))
     assert picky.recommend("u5", k=2).items == best[1:]
 
 
@@ -189,10 +197,10 @@ def test_an_item_rated_low_is_not_recommended():
 )
 def test_bad_requests_are_named(options, message):
     with pytest.raises(InputError, match=message):
-        Recommender(saved("mf")).recommend(**options)
+        serve(saved("mf")).recommend(**options)
 
 
 def test_unknown_items_can_be_skipped():
-    recommender = Recommender(saved("mf"))
+    recommender = serve(saved("mf"))
     found = recommender.recommend(history=["gone", "i1"], exclude="lost", skip_unknown=True)
     assert found.items == recommender.recommend(history="i1").items

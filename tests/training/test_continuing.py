@@ -147,9 +147,23 @@ def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
     part = {"validation": "train", "refit": "train_and_valid", "final": "all_pairs"}[protocol]
     learnt, used = id_pairs(yesterday, part), load_run(new).dataset
     assert id_pairs(today, "test") & learnt
+    known = id_pairs(yesterday, "all_pairs")
     for split in "valid", "test":
-        assert id_pairs(used, split) == id_pairs(today, split) - learnt
+        kept = id_pairs(yesterday, split) & id_pairs(today, "all_pairs")
+        assert id_pairs(used, split) == (kept | (id_pairs(today, split) - known)) - learnt
     assert id_pairs(used, "all_pairs") == id_pairs(today, "all_pairs")
     shutil.rmtree(old)
     fit(model, today, train={"epochs": 2, "init_from": old, "resume": new}, folder=new)
     assert load_run(new).dataset.fingerprint == used.fingerprint
+
+
+def test_a_chain_of_warm_starts_remembers_what_was_learnt(tmp_path):
+    def start(data, folder, **options):
+        model = MF(data.num_users, data.num_items)
+        fit(model, data, folder=tmp_path / folder, **options)
+
+    first, other = clusters(), clusters(seed=1)
+    start(first, "a", train={"epochs": 0}, protocol="final")
+    start(other, "b", train={"epochs": 0, "init_from": tmp_path / "a"})
+    with pytest.raises(InputError, match="no others are left"):
+        start(first, "c", train={"epochs": 0, "init_from": tmp_path / "b"})

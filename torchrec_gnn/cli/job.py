@@ -15,10 +15,10 @@ from torchrec_gnn.cli.allocator import reuse_freed_memory
 from torchrec_gnn.cli.logs import log_to_file, log_to_terminal
 from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
+from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.training import WandbTracker, fit
-from torchrec_gnn.training.devices import choose_device
 from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.selection import monitored
 

@@ -81,7 +81,7 @@ def _ids(options: argparse.Namespace, name: str) -> list[str] | None:
     given, file = getattr(options, name), getattr(options, f"{name}_file")
     if file is None:
         return given
-    listed = [line for line in decode(file.read_bytes(), file).splitlines() if line.strip()]
+    listed = [line for line in decode(file.read_bytes(), file)[0].splitlines() if line.strip()]
     if not listed and name != "exclude":
         raise InputError(f"{file} lists no ids")
     return [*(given or []), *listed]

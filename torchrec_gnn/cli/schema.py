@@ -6,11 +6,11 @@ from typing import Any
 from hydra.utils import get_object
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Folder, OptionError, Seed, Settings, unknown_option
 from torchrec_gnn.training import EvalSettings, TrainSettings, WandbSettings
-from torchrec_gnn.training.protocol import Protocol
 
 
 class JobConfig(Settings):

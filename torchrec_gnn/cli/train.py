@@ -7,6 +7,8 @@ from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -15,6 +17,8 @@ from yaml import YAMLError
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import unknown_option
+
+TEXT_KEYS = "data_root", "train.resume", "train.init_from", "hydra.run.dir", "hydra.sweep.dir"
 
 
 class JobFailed(Exception):
@@ -34,7 +38,7 @@ def launch(config: DictConfig) -> float:
 
 def main(arguments: list[str]) -> None:
     with (
-        mock.patch.object(sys, "argv", ["torchrec-gnn train", *arguments]),
+        mock.patch.object(sys, "argv", ["torchrec-gnn train", *map(_quoted, arguments)]),
         # Hydra then raises its errors, where it would print some with a traceback.
         mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
         # Python 3.14 added this check, which Hydra 1.3's own help texts fail.
@@ -48,6 +52,17 @@ def main(arguments: list[str]) -> None:
             raise InputError(_explain(error)) from None
 
 
+def _quoted(argument: str) -> str:
+    """Hydra's grammar has no room for `log (1).csv` or `;`, but such a value can only be text."""
+    key, _, value = argument.partition("=")
+    if key in TEXT_KEYS or key.startswith("dataset."):
+        try:
+            OverridesParser.create().parse_overrides([argument])
+        except HydraException:
+            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return argument
+
+
 def _explain(error: Exception) -> str:
     """Hydra's message without its search paths, or its advice to add a mistyped key with `+`."""
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
@@ -59,5 +74,6 @@ def _explain(error: Exception) -> str:
     cause = error.__cause__
     if isinstance(cause, OmegaConfBaseException) and "not in struct" in str(cause):
         group = str(cause.full_key).removesuffix(str(cause.key))
-        return group + unknown_option(str(cause.key), cause.parent_node or [])
+        hint = ". For a file of your own, add dataset=file" * (cause.full_key == "dataset.path")
+        return group + unknown_option(str(cause.key), cause.parent_node or []) + hint
     return str(error).split("\n\nConfig search path")[0].strip()

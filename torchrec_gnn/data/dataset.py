@@ -5,12 +5,11 @@ import json
 import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 
 from torchrec_gnn.data.splits import (
     TEST,
@@ -24,6 +23,9 @@ from torchrec_gnn.data.splits import (
 from torchrec_gnn.data.vocabulary import Vocabulary, as_text
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import Fraction, Seed, checked
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,9 @@ class Dataset:
     """A positive number for each of `all_pairs`."""
     rejected: Tensor = field(default_factory=lambda: torch.empty(2, 0, dtype=torch.long))
     """Pairs rated too low to be in a split. They are never recommended."""
+    inherited: Tensor = field(default_factory=lambda: torch.empty(2, 0, dtype=torch.long))
+    """After a warm start: pairs that earlier runs learnt and that are in none of the splits."""
+    is_split_at_random: bool = False
     tests_cold_users: bool = True
     """Whether users without a training pair count in the metrics."""
     notes: list[str] = field(default_factory=list)
@@ -76,7 +81,7 @@ class Dataset:
             split_at_random(np.bincount(whole.train[0].numpy()), test, holdout, rng)
         )
         train, valid, tested = (whole.train[:, part == which] for which in (TRAIN, VALID, TEST))
-        return replace(whole, train=train, valid=valid, test=tested)
+        return replace(whole, train=train, valid=valid, test=tested, is_split_at_random=True)
 
     @staticmethod
     @checked
@@ -180,6 +185,8 @@ class Dataset:
 
     def graph(self, pairs: Tensor | None = None) -> HeteroData:
         """The pairs, by default the training ones, as edges both ways, with the original `ids`."""
+        from torch_geometric.data import HeteroData  # takes seconds, and serving needs no graph
+
         pairs = self.train if pairs is None else pairs
         data = HeteroData()
         for node_type, vocabulary in ("user", self.users), ("item", self.items):

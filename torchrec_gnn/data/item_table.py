@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -31,11 +32,12 @@ def with_item_table(dataset: Dataset, settings: LogSettings) -> Dataset:
         table.load(positions)
         ids = number_ids(table, "item_", settings.trim)
         content = [column for column in positions if column != "item_"]
-        repeats = f"""SELECT cell FROM item__ids WHERE position IN (
+        rows = ids.find(dataset.items.ids).tolist()
+        table.db.register("used", pd.DataFrame({"position": rows}))
+        repeats = f"""SELECT cell FROM item__ids SEMI JOIN used USING (position) WHERE position IN (
             SELECT position FROM rows JOIN item__ids ON item_ = cell GROUP BY position
             HAVING count(DISTINCT row({", ".join(content)})) > 1)"""
         table.refuse_where(f"item_ IN ({repeats})", "item_", "has several rows, and they differ")
-        rows = ids.find(dataset.items.ids).tolist()
         if not (listed := sum(row >= 0 for row in rows)):
             raise InputError(
                 f"no item of the log, such as {dataset.items.ids[0]!r}, is in "
@@ -60,6 +62,10 @@ def with_item_table(dataset: Dataset, settings: LogSettings) -> Dataset:
             if c.startswith("feature")
         ]
         note = f"{table.name} lists {listed:,} of the {dataset.num_items:,} items"
+        note += f" by {table.label(positions['item_'])}"
+        note += (
+            f", with titles from {table.label(positions['title'])}" if "title" in positions else ""
+        )
     if parts:
         names = [name for part, _ in parts for name in part]
         matrix = torch.cat([matrix for _, matrix in parts], dim=1).coalesce()

@@ -30,7 +30,7 @@ class Rows:
 def read_rows(source: Any, settings: LogSettings) -> Rows:
     given = settings.user, settings.item, settings.rating, settings.time, settings.weight
     names = [name for name in given if isinstance(name, str)]
-    layout = settings.sheet, settings.separator, settings.header
+    layout = settings.sheet, settings.separator, settings.header, settings.encoding
     with open_table(source, "user", names, *layout) as table:
         positions = _positions(table, settings)
         table.load({f"{role}_": position for role, position in positions.items()})

@@ -8,6 +8,7 @@ from torchrec_gnn.data.tables.columns import Column
 from torchrec_gnn.data.tables.values import Decimal
 from torchrec_gnn.options import Count, Fraction, Real, Seed, Settings
 
+TEST, HOLDOUT = 0.2, 0.1
 ITEM_TABLE_OPTIONS = "item_sheet", "item_id", "title", "features"
 
 
@@ -23,6 +24,7 @@ class LogSettings(Settings):
 
     separator: Annotated[str, Field(pattern=r'^[^\r\n"]{1,4}$')] | None = None
     header: bool | None = None
+    encoding: str | None = None
     sheet: str | None = None
     trim: bool | None = None
     """Drop the spaces around ids. By default, only if all have some or all are whole numbers."""
@@ -39,8 +41,8 @@ class LogSettings(Settings):
     min_per_item: Count = 1
 
     split: Literal["random", "last", "time"] = "random"
-    test: Fraction = 0.2
-    holdout: Fraction = 0.1
+    test: Fraction = TEST
+    holdout: Fraction = HOLDOUT
     """A share of what `test` leaves."""
     seed: Seed = 0
 
@@ -65,6 +67,10 @@ class LogSettings(Settings):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
+        if self.split == "last" and (self.test, self.holdout) != (TEST, HOLDOUT):
+            raise ValueError(
+                "split=last holds out one pair per user, so test and holdout have no use"
+            )
         if self.count_repeats and self.weight is not None:
             raise ValueError("count_repeats cannot be combined with weight")
         for name in ITEM_TABLE_OPTIONS:

@@ -39,7 +39,7 @@ class Line(NamedTuple):
 def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
     lines = [
         Line(file, number, text, fields)
-        for number, text in enumerate(decode(file.read_bytes(), file).splitlines(), 1)
+        for number, text in enumerate(decode(file.read_bytes(), file)[0].splitlines(), 1)
         if (fields := text.translate(SEPARATORS).split())
     ]
     lines = _without_heading(lines, mixed_ids)

@@ -79,6 +79,7 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
         valid_is_supplied=False,
         weights=weights,
         rejected=as_pairs(disliked, len(items)),
+        is_split_at_random=settings.split == "random",
         tests_cold_users=settings.split != "time",
         notes=notes,
         counts=counts,

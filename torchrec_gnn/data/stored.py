@@ -7,7 +7,7 @@ from typing import Any
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.vocabulary import Vocabulary
 
-PAIRS = ("train", "valid", "test", "rejected")
+PAIRS = ("train", "valid", "test", "rejected", "inherited")
 # Stored as one JSON text each, since PyTorch's safe loader is slow at many small strings.
 TEXTS = ("users", "items", "titles", "feature_names")
 

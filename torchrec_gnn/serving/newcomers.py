@@ -6,10 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchrec_gnn.graph import Graph
-from torchrec_gnn.models import GraphRecommender
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern
+from torchrec_gnn.ops import Pattern, SparseMatrix, spmm
 
 # How hard the map is pulled towards leaving the mean as it is, in users per column.
 PRIOR = 0.1
@@ -34,18 +31,19 @@ class Newcomers:
     The mean of a short history is noisy, so its map is fitted as if all histories were as short.
 
     Args:
-        graph: What the model learnt from.
-        known: Users × items, in any split.
+        trained: Users × items that the model learnt from.
+        known: The same, in any split.
     """
 
     def __init__(
-        self, model: GraphRecommender, vectors: dict[str, Tensor], graph: Graph, known: Pattern
+        self, vectors: dict[str, Tensor], trained: Pattern, known: Pattern, embeds_new_items: bool
     ) -> None:
-        self.model, self.vectors, self.graph, self.known = model, vectors, graph, known
+        self.vectors, self.trained, self.known = vectors, trained, known
+        self.embeds_new_items = embeds_new_items
 
     def users(self, histories: Pattern) -> Tensor:
         """A history that says nothing gets the average user."""
-        means = self._mean(self.items, histories)
+        means = _mean(self.items, histories)
         basis, noise, to_user, usual_share, average = self._map
         extra = (1 / histories.row_lengths.clamp(min=1) - usual_share).clamp(min=0).unsqueeze(1)
         users = (means @ basis / (1 + extra * noise)) @ to_user
@@ -54,20 +52,23 @@ class Newcomers:
     @cached_property
     def items(self) -> Tensor:
         """An untrained item is the mean of its users' trained items, or zero if they have none."""
-        items, trained = self.vectors["item"], self.graph.item_degree > 0
-        if self.model.embeds_new_items or trained.all():
+        items, trained = (
+            self.vectors["item"],
+            torch.bincount(self.trained.col, minlength=self.trained.shape[1]) > 0,
+        )
+        if self.embeds_new_items or trained.all():
             return items
-        stand_ins = self._mean(self._trained_means, self.known.transposed)
+        stand_ins = _mean(self._trained_means, self.known.transposed)
         return torch.where(trained.unsqueeze(1), items, stand_ins)
 
     @cached_property
     def _trained_means(self) -> Tensor:
-        return self._mean(self.vectors["item"], self.graph.interactions)
+        return _mean(self.vectors["item"], self.trained)
 
     @cached_property
     def _map(self) -> UserMap:
-        pairs, items = self.graph.interactions, self.vectors["item"].double()
-        trained, share = self.graph.user_degree > 0, 1 / self.graph.user_degree.double()
+        pairs, items = self.trained, self.vectors["item"].double()
+        trained, share = pairs.row_lengths > 0, 1 / pairs.row_lengths.double()
         means, users = self._trained_means[trained].double(), self.vectors["user"][trained].double()
         between = means.T @ means
         weight = items.new_zeros(len(items)).index_add_(0, pairs.col, share[pairs.row])
@@ -82,5 +83,7 @@ class Newcomers:
         basis, noise, to_user, average = (part.to(self.vectors["user"]) for part in parts)
         return UserMap(basis, noise, to_user, float(share[trained].mean()), average)
 
-    def _mean(self, sources: Tensor, pattern: Pattern) -> Tensor:
-        return self.model.pool_history(sources, Edges(pattern))
+
+def _mean(sources: Tensor, pattern: Pattern) -> Tensor:
+    share = pattern.row_lengths.to(sources.dtype).reciprocal()
+    return spmm(SparseMatrix(pattern, share[pattern.row]), sources)

@@ -12,6 +12,7 @@ from torchrec_gnn.files import replacing
 from torchrec_gnn.serving.recommendations import Recommendations
 
 COLUMNS = ["user", "rank", "item", "score"]
+OTHER_FORMATS = ".bz2 .gz .json .jsonl .npy .pq .tsv .xls .xlsx .xz .zip .zst".split()
 # A signed number is no formula. Spreadsheets also act on the full-width signs.
 FORMULA = re.compile(r"[\t\r\n]|(?![-+]\d+(\.\d+)?\Z)\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
@@ -44,6 +45,8 @@ def write_file(blocks: Iterable[Recommendations], path: Path) -> None:
 
 def check_replaceable(path: Path) -> None:
     """Only earlier recommendations, or an empty file, may be written over."""
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"cannot write {path}: the formats are .csv and .parquet")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if path.exists() and not (path.is_file() and _columns_of(path) in ([], COLUMNS)):

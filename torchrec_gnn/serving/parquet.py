@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from torchrec_gnn.data.tables.table import database
+from torchrec_gnn.database import database
 from torchrec_gnn.files import replacing
 
 

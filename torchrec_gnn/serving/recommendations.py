@@ -71,10 +71,13 @@ class Recommendations:
         columns = self.users, self.ranks.tolist(), self.items, self.scores.tolist()
         return map(Recommendation, *columns, self.titles or repeat(None))
 
-    def __getitem__(self, row: int) -> Recommendation:
-        rank, score = int(self._places[row]) + 1, float(self.scores[row])
-        title = self.titles[row] if self.titles else None
-        return Recommendation(self.users[row], rank, self.items[row], score, title)
+    def __getitem__(self, rows: Any) -> Any:
+        """A row, or for a slice a list of them."""
+        return self._rows[rows]
+
+    @cached_property
+    def _rows(self) -> list[Recommendation]:
+        return list(self)
 
     def __repr__(self) -> str:
         return repr(self.to_pandas())

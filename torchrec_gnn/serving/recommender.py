@@ -9,17 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.data.splits import distinct
 from torchrec_gnn.data.vocabulary import as_text
+from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern, TopK
 from torchrec_gnn.scores import Cosine
+from torchrec_gnn.serving.learnt import Learnt
 from torchrec_gnn.serving.newcomers import Newcomers
 from torchrec_gnn.serving.ranking import Queries, Ranking
 from torchrec_gnn.serving.recommendations import Recommendations
-from torchrec_gnn.training.devices import choose_device
-from torchrec_gnn.training.saved import SavedRun, load_run
 
 Id = str | int
 Ids = Id | Iterable[Id]
@@ -31,29 +31,32 @@ class Recommender:
     """Recommends from a finished run. Ids go in as text or whole numbers, and come out as text."""
 
     @torch.no_grad()
-    def __init__(self, run: SavedRun, device: str = "cpu") -> None:
-        self.dataset = dataset = run.dataset
+    def __init__(self, learnt: Learnt, device: str = "cpu") -> None:
+        self.dataset = dataset = learnt.dataset
         self.device = choose_device(str(device))
-        graph = run.graph(self.device)
-        vectors = run.embed(graph)
-        self.untrained = graph.item_degree == 0
-        score = run.loss.ranking_score.to(self.device).requires_grad_(False)
+        vectors = {name: part.to(self.device) for name, part in learnt.vectors.items()}
+        trained = self._pattern(plan(dataset, learnt.protocol).final_train, dataset.num_users)
+        self.untrained = torch.bincount(trained.col, minlength=dataset.num_items) == 0
+        score = learnt.score.to(self.device).requires_grad_(False)
         self.ranking = Ranking.of(score, vectors, self.untrained)
-        known = self._pattern(dataset.all_pairs, dataset.num_users)
-        self.seen = known
+        self.seen = known = self._pattern(dataset.all_pairs, dataset.num_users)
         """Users × the items that they are never recommended."""
         if dataset.rejected.numel():
             pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
             self.seen = self._pattern(pairs, dataset.num_users)
-        self._newcomers = Newcomers(run.model, vectors, graph, known)
-        self.user_vectors = self.ranking.queries(
-            self._with_cold_users(vectors["user"], graph, known)
+        self._newcomers = Newcomers(vectors, trained, known, learnt.embeds_new_items)
+        users, is_cold = (
+            vectors["user"],
+            torch.bincount(trained.row, minlength=dataset.num_users) == 0,
         )
+        if is_cold.any():
+            users = torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
+        self.user_vectors = self.ranking.queries(users)
 
     @staticmethod
     def load(folder: str | Path, trust: bool = False, device: str = "cpu") -> Recommender:
-        """Classes from outside this package are imported only with `trust`."""
-        return Recommender(load_run(folder, trust), device)
+        """A learnt score's class, if from outside this package, is imported only with `trust`."""
+        return Recommender(Learnt.read(folder, trust), device)
 
     @property
     def users(self) -> list[str]:
@@ -97,9 +100,11 @@ class Recommender:
                 raise InputError("pool has no use without rerank")
             found = self._top(self.ranking, queries, k, among)
             return Recommendations(queries.labels, found, self.dataset)
+        if not isinstance(rerank, Recommender):
+            raise InputError(f"rerank={rerank!r}: should be a Recommender; see Recommender.load")
         _check_count("pool", pool := max(k, DEFAULT_POOL) if pool is None else pool, least=k)
         try:
-            theirs = rerank._ask(queries.labels, histories, True)
+            theirs = rerank._ask(queries.labels, histories, skip_unknown)
         except InputError as error:
             raise InputError(f"in the run that re-ranks: {error}") from None
         found = rerank._reorder(theirs, self._top(self.ranking, queries, pool, among), self, k)
@@ -181,11 +186,6 @@ class Recommender:
             Cosine(), dict.fromkeys(("user", "item"), self._newcomers.items), self.untrained
         )
 
-    def _with_cold_users(self, users: Tensor, graph: Graph, known: Pattern) -> Tensor:
-        if not (is_cold := graph.user_degree == 0).any():
-            return users
-        return torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
-
     def _positions(self, side: str, ids: list[str], skip_unknown: bool = False) -> Tensor:
         vocabulary = self.dataset.users if side == "user" else self.dataset.items
         if skip_unknown:
@@ -222,5 +222,9 @@ def _explain_unknown(side: str, id_: str, known: list[str]) -> str:
 
     alike = next((other for other in known if loosely(other) == loosely(id_)), None)
     hint = f"its ids look like {known[0]!r}" if alike is None else f"it has {alike!r}"
-    advice = ". Serve a new user from a history" if side == "user" and alike is None else ""
-    return f"the run has no {side} {id_!r}; {hint}{advice}"
+    advice = {
+        "user": "Serve a new user from a history",
+        "item": "It is not in the log, or was filtered out. In a list, --skip-unknown "
+        "(skip_unknown=True) ignores such items",
+    }
+    return f"the run has no {side} {id_!r}; {hint}" + (f". {advice[side]}" if alike is None else "")

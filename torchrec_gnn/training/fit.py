@@ -8,13 +8,14 @@ import torch
 from pydantic import InstanceOf
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import Protocol
+from torchrec_gnn.devices import choose_device
+from torchrec_gnn.files import MODEL
 from torchrec_gnn.losses import BPR, Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Folder, Seed, checked
 from torchrec_gnn.samplers import Sampler, UniformSampler
-from torchrec_gnn.training.devices import choose_device
-from torchrec_gnn.training.folder import HISTORY, METRICS, MODEL, claim, write_json
-from torchrec_gnn.training.protocol import Protocol
+from torchrec_gnn.training.folder import HISTORY, METRICS, claim, write_json
 from torchrec_gnn.training.run import Recipe, Run
 from torchrec_gnn.training.saved import save_run
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
@@ -65,8 +66,7 @@ def fit(
         try:
             metrics, history = run.execute(tracker)
             if folder is not None:
-                weights, epoch = run.trainer.weights(), metrics["best_epoch"]
-                save_run(folder, recipe.describe(), weights, run.dataset, epoch)
+                save_run(folder, recipe.describe(), run.trainer, run.dataset, metrics["best_epoch"])
                 write_json(history, folder / HISTORY)
                 write_json(metrics, folder / METRICS)  # last, as it marks the run finished
         except BaseException:

@@ -10,9 +10,9 @@ from typing import Any
 import filelock
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import load_tensors, replacing, save_tensors
+from torchrec_gnn.files import MODEL, load_tensors, replacing, save_tensors
 
-CHECKPOINT, MODEL, METRICS, HISTORY = "checkpoint.pt", "model.pt", "metrics.json", "history.json"
+CHECKPOINT, METRICS, HISTORY = "checkpoint.pt", "metrics.json", "history.json"
 RESULTS, LOCK = (METRICS, MODEL, CHECKPOINT, HISTORY), ".lock"
 
 MAX_SAVING_SHARE = 0.05  # of the run's time

@@ -11,12 +11,12 @@ from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
 from torchrec_gnn.batch import Batch
+from torchrec_gnn.devices import seeded
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.samplers import Sampler
-from torchrec_gnn.training.devices import seeded
 from torchrec_gnn.training.settings import TrainSettings
 
 

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import Protocol, plan
+from torchrec_gnn.devices import seeded
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.evaluation import Evaluator
 from torchrec_gnn.graph import Graph
@@ -20,13 +22,11 @@ from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.models.base import reset_submodules
 from torchrec_gnn.samplers import Sampler
-from torchrec_gnn.training.devices import seeded
 from torchrec_gnn.training.folder import Checkpoints, died_before_saving
 from torchrec_gnn.training.loop import Trainer
-from torchrec_gnn.training.protocol import Protocol, plan
 from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
-from torchrec_gnn.training.start import WarmStart, trained_on
+from torchrec_gnn.training.start import WarmStart
 from torchrec_gnn.training.testing import evaluator_on, measure, prefixed
 from torchrec_gnn.training.trackers import Tracker
 
@@ -71,8 +71,8 @@ class Progress:
     trainers: dict[str, Any] = field(default_factory=dict)
     """The state of the "choose" phase's trainer, and of the "refit" phase's once that began."""
     history: list[dict[str, float]] = field(default_factory=list)
-    moved: Tensor | None = None
-    """Pairs that count as training pairs, since the run in `train.init_from` learnt them."""
+    splits: dict[str, Any] = field(default_factory=dict)
+    """What a warm start put in place of the data set's own."""
 
 
 class Run:
@@ -86,8 +86,9 @@ class Run:
             log.info(f"{resume} ended before its first checkpoint, so training starts afresh.")
             resume = None
         self.progress = self._begin() if resume is None else self._recall(resume)
-        moved = self.progress.moved
-        self.dataset = recipe.dataset if moved is None else trained_on(recipe.dataset, moved)
+        self.dataset = replace(recipe.dataset, **self.progress.splits)
+        if recipe.protocol in ("refit", "final"):
+            _ = self._warm_start  # the second training needs it, and should not be the first to ask
         self.plan = plan(self.dataset, recipe.protocol)
         self.trainer = self._fresh_trainer(self.plan.train, will_load=resume is not None)
         if resume is not None:
@@ -218,11 +219,11 @@ class Run:
     def _begin(self) -> Progress:
         progress = Progress(Selection(self.recipe.eval.monitor))
         if self._warm_start is not None:
-            progress.moved = self._warm_start.leaked_pairs(self.recipe.protocol)
-            if count := progress.moved.size(1):
-                log.info(
-                    f"Moved {count:,} held-out pairs to train, as the earlier run learnt them."
-                )
+            progress.splits = self._warm_start.splits(self.recipe.protocol)
+            valid, test = (progress.splits[name].size(1) for name in ("valid", "test"))
+            log.info(
+                f"Holding out {valid:,} and testing {test:,} pairs that no earlier run learnt."
+            )
         return progress
 
     def _recall(self, run: Path) -> Progress:
@@ -232,4 +233,4 @@ class Run:
             raise InputError(f"cannot resume {run} to train.epochs={wanted}: it has done {done}")
         log.info(f"Resuming {run} after epoch {done}.")
         best = Selection(**state["best"])
-        return Progress(best, state["trainers"], state["history"], state.get("moved"))
+        return Progress(best, state["trainers"], state["history"], state.get("splits", {}))

@@ -11,16 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.data.stored import from_plain, to_plain
+from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import load_tensors, save_tensors
+from torchrec_gnn.files import MODEL, read_run, save_tensors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Described
-from torchrec_gnn.training.devices import choose_device
-from torchrec_gnn.training.folder import MODEL
-from torchrec_gnn.training.protocol import plan
+from torchrec_gnn.scores import Cosine, Dot
+from torchrec_gnn.training.loop import Trainer
 from torchrec_gnn.training.settings import EvalSettings
 from torchrec_gnn.training.testing import measure
 
@@ -66,20 +67,23 @@ class SavedRun:
 
 
 def save_run(
-    folder: Path, recipe: dict[str, Any], weights: dict[str, Tensor], dataset: Dataset, epoch: int
+    folder: Path, recipe: dict[str, Any], trainer: Trainer, dataset: Dataset, epoch: int
 ) -> None:
-    content = {"recipe": recipe, "weights": weights, "best_epoch": epoch}
-    save_tensors(content | {"dataset": to_plain(dataset)}, folder / MODEL)
-
-
-def read_run(folder: str | Path) -> dict[str, Any]:
-    path = Path(folder).expanduser() / MODEL
-    if not path.is_file():
-        raise InputError(f"{folder} is not a finished run: it has no {MODEL}")
-    saved = load_tensors(path)
-    if not saved.keys() >= {"recipe", "weights", "dataset"}:
-        raise InputError(f"{path} is damaged: it lacks the recipe, the weights or the data")
-    return saved
+    weights = trainer.weights()
+    content = {
+        "recipe": recipe,
+        "weights": weights,
+        "best_epoch": epoch,
+        "dataset": to_plain(dataset),
+    }
+    names: dict[type, str] = {Dot: "dot", Cosine: "cosine"}
+    if score := names.get(type(trainer.loss.ranking_score)):
+        # Where the vectors are the tables themselves, as in MF, the file holds them once.
+        tables = {id(table): weights[name] for name, table in trainer.learnt.named_parameters()}
+        vectors = {key: tables.get(id(part), part).cpu() for key, part in trainer.embed().items()}
+        is_content = trainer.model.embeds_new_items
+        content["served"] = {"vectors": vectors, "score": score, "embeds_new_items": is_content}
+    save_tensors(content, folder / MODEL)
 
 
 def load_run(folder: str | Path, trust: bool = False) -> SavedRun:

@@ -1,20 +1,22 @@
 """A start from an earlier run, whose users and items may be others than today's."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.data import Dataset, Vocabulary
-from torchrec_gnn.data.splits import distinct
+from torchrec_gnn.data.protocol import Protocol, plan
+from torchrec_gnn.data.splits import as_keys, distinct
 from torchrec_gnn.data.stored import from_plain
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.files import read_run
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
-from torchrec_gnn.training.protocol import Protocol, plan
-from torchrec_gnn.training.saved import read_run
+
+SPLITS = "train", "valid", "test"
 
 
 class WarmStart:
@@ -33,28 +35,41 @@ class WarmStart:
                 f"it has none of these items; its ids look like {self.earlier.items.ids[0]!r}"
             )
 
-    def leaked_pairs(self, protocol: Protocol) -> Tensor:
-        """Those that are held out today although the earlier run learnt them."""
-        source, dataset = self.recipe["protocol"], self.dataset
+    def splits(self, protocol: Protocol) -> dict[str, Tensor]:
+        """Today's splits, changed so that nothing is held out that an earlier run has learnt."""
+        source, today, earlier = self.recipe["protocol"], self.dataset, self.earlier
         if source == "paper" != protocol:
             self._refuse(
                 "under protocol=paper it saw pairs that this run holds out; "
                 "train it with protocol=validation"
             )
-        users, items = plan(self.earlier, source).final_train
-        learnt = torch.stack([self.positions["user"][users], self.positions["item"][items]])
-        learnt = distinct(learnt[:, (learnt >= 0).all(0)], dataset.num_items)
-        held = [dataset.test] if protocol == "paper" else [dataset.valid, dataset.test]
-        unseen = [distinct(pairs, dataset.num_items, without=learnt) for pairs in held]
-        if any(
-            pairs.numel() and not left.numel() for pairs, left in zip(held, unseen, strict=True)
-        ):
-            self._refuse(
-                f"under protocol={source} it saw pairs that this run holds out, and too few others "
-                "are left. It takes new pairs, or a run with protocol=validation"
-            )
-        unseen_pairs = distinct(torch.cat(unseen, dim=1), dataset.num_items)
-        return distinct(torch.cat(held, dim=1), dataset.num_items, without=unseen_pairs)
+        pairs, size = today.all_pairs, today.num_items
+        keys = as_keys(pairs, size)
+        learnt = self._today(torch.cat([plan(earlier, source).final_train, earlier.inherited], 1))
+        is_learnt = np.isin(keys, as_keys(learnt, size))
+        marks = {name: np.isin(keys, as_keys(getattr(today, name), size)) for name in SPLITS}
+        if today.is_split_at_random and earlier.is_split_at_random:
+            # Drawn afresh each day, the held-out pairs would soon all have been learnt once.
+            before = {
+                n: np.isin(keys, as_keys(self._today(getattr(earlier, n)), size)) for n in SPLITS
+            }
+            is_known = np.any(list(before.values()), axis=0)
+            marks = {name: np.where(is_known, before[name], marks[name]) for name in SPLITS}
+        for name in ["test"] if protocol == "paper" else ["valid", "test"]:
+            marks["train"] |= marks[name] & is_learnt
+            marks[name] &= ~is_learnt
+            if getattr(today, name).numel() and not marks[name].any():
+                self._refuse(
+                    f"under protocol={source} it saw pairs that this run holds out, and no others "
+                    "are left. It takes new pairs, or a run with protocol=validation"
+                )
+        found = {name: pairs[:, torch.from_numpy(marks[name])] for name in SPLITS}
+        return found | {"inherited": distinct(learnt, size, without=pairs)}
+
+    def _today(self, pairs: Tensor) -> Tensor:
+        """The earlier run's pairs in today's positions, less those with an id that is gone."""
+        pairs = torch.stack([self.positions["user"][pairs[0]], self.positions["item"][pairs[1]]])
+        return pairs[:, (pairs >= 0).all(0)]
 
     @torch.no_grad()
     def copy_into(self, model: GraphRecommender, loss: Loss) -> None:
@@ -86,15 +101,6 @@ class WarmStart:
 
     def _refuse(self, problem: str) -> NoReturn:
         raise InputError(f"train.init_from={self.run}: {problem}")
-
-
-def trained_on(dataset: Dataset, pairs: Tensor) -> Dataset:
-    """The data set with these pairs moved from its hold-out and test to train."""
-    if not pairs.numel():
-        return dataset
-    valid, test = (distinct(p, dataset.num_items, pairs) for p in (dataset.valid, dataset.test))
-    train = distinct(torch.cat([dataset.train, pairs], dim=1), dataset.num_items)
-    return replace(dataset, train=train, valid=valid, test=test)
 
 
 def _names(dataset: Dataset, side: str) -> Vocabulary:

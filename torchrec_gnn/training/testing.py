@@ -7,12 +7,12 @@ from typing import Any
 from torch import Tensor
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import Protocol, plan
 from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.scores import Score
-from torchrec_gnn.training.protocol import Protocol, plan
 from torchrec_gnn.training.settings import EvalSettings
 
 log = logging.getLogger(__name__)

@@ -16,27 +16,22 @@ _ITEMS = (
     "item|product|movie|film|book|article|artist|track|song|album|video|game|anime|recipe|"
     "business|venue|content"
 )
-# For each role, the usual names, surest first.
+_ID = "(id|no|number|key|code|s)?"
+# For each role, the usual names, and then those that count only if none of the first is there.
 USUAL_NAMES = {
-    "user": (
-        f"({_USERS})(id|no|number|key)|uid",
-        f"({_USERS})s?",
-        f"({_USERS})name",
-        "session(id)?",
-    ),
+    "user": (f"({_USERS}){_ID}|uid", f"({_USERS})name|session(id)?"),
     "item": (
-        f"({_ITEMS})(id|no|number|key|code)|iid|isbn(10|13)?|asin|sku|stockcode",
-        f"({_ITEMS})s?|parentasin",
-        f"({_ITEMS})(name|title)",
+        f"({_ITEMS}){_ID}|iid|isbn(10|13)?|asin|sku|stockcode",
+        f"({_ITEMS})(name|title)|parentasin",
     ),
     "rating": (f"({_ITEMS}|user)?ratings?", "stars|score|overall"),
     "time": (
-        "(event|unix|unixreview)?(time|timestamp|datetime)|ts|createdat",
-        "(event|order|purchase|invoice|review)?date|(order|purchase)time",
+        "(event|unix|unixreview|order|purchase|invoice|review)?(date|time|timestamp|datetime)|ts",
+        "createdat",
     ),
     "title": (f"({_ITEMS})?title", f"({_ITEMS})?name"),
 }
-USUAL_NAMES["item_id"] = (USUAL_NAMES["item"][0], "id", *USUAL_NAMES["item"][1:])
+USUAL_NAMES["item_id"] = (f"id|{USUAL_NAMES['item'][0]}", USUAL_NAMES["item"][1])
 
 MAX_LISTED = 30
 
@@ -48,8 +43,11 @@ def simplified(name: str) -> str:
 
 def usual(names: list[str], role: str) -> list[int]:
     """The positions of the surest names for this role."""
+    names = list(map(simplified, names))
     for pattern in USUAL_NAMES[role]:
-        if found := [n for n, name in enumerate(names) if re.fullmatch(pattern, simplified(name))]:
+        found = [n for n, name in enumerate(names) if re.fullmatch(pattern, name)]
+        # Beside `movie_id`, a column `movie` is the title.
+        if found := [n for n in found if f"{names[n]}id" not in names]:
             return found
     return []
 
@@ -93,7 +91,8 @@ def user_and_item(table: Table, user: Column | None, item: Column | None) -> tup
         )
     found = [find(table, "user", user), find(table, "item", item)]
     # The first two columns stand in if there are no names, or if only one choice is left.
-    if not table.has_header or (len(table.columns) == 2 and found != [None, None]):
+    is_other = any(usual(table.columns, role) for role in ("rating", "time"))
+    if not table.has_header or (len(table.columns) == 2 and found != [None, None] and not is_other):
         for side in 0, 1:
             if found[side] is None:
                 found[side] = side if found[1 - side] != side else 1 - side

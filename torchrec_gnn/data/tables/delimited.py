@@ -1,6 +1,8 @@
 """CSV and its relatives. A line that does not fit is refused, never skipped."""
 
 import csv
+import mmap
+import re
 import statistics
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
@@ -10,15 +12,16 @@ import clevercsv
 import duckdb
 
 from torchrec_gnn.data.tables.heading import find_heading
-from torchrec_gnn.data.tables.table import Table, set_variable
+from torchrec_gnn.data.tables.table import Table
+from torchrec_gnn.database import set_variable
 from torchrec_gnn.errors import InputError
 
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 2**15
 # Python's readers take one character, so this one stands in for a longer separator.
 STAND_IN = "\x1f"
 SEPARATORS = [",", ";", "\t", "|", STAND_IN]
-# (quote, escape): the standard's, then MySQL's, then that of files which know no quoting.
-QUOTINGS = ('"', '"'), ('"', "\\"), ("", "")
+# (quote, escape): the standard's, then MySQL's.
+QUOTINGS, NO_QUOTING = (('"', '"'), ('"', "\\")), ("", "")
 
 SOURCE = """read_csv(
     getvariable('file'), auto_detect = false, header = false, comment = '', compression = 'none',
@@ -47,9 +50,15 @@ class DelimitedTable(Table):
         start, self.has_header = find_heading([cells for *_, cells in head], asked_for, header)
         record, _, self.first_row = head[start]
         self.skip = record + self.has_header
+        width = statistics.mode(
+            [len(cells) for *_, cells in head[start + 1 :]] or [len(self.first_row)]
+        )
         if not self.has_header:  # the first row may be the odd one
-            width = statistics.mode(len(cells) for *_, cells in head[start:])
             self.first_row = (self.first_row + [""] * width)[:width]
+            if separator is None:
+                self._check_separator([cells for *_, cells in head[start:]])
+        elif not any(self.first_row[width:]):
+            del self.first_row[width:]
         columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(len(self.first_row)))
         super().__init__(db, name, SOURCE.format(skip=self.skip, columns=columns))
         for _, line, cells in head[:start]:
@@ -58,15 +67,21 @@ class DelimitedTable(Table):
 
     def load(self, positions: Mapping[str, int]) -> None:
         set_variable(self.db, "separator", self.separator)
-        misfits = []
-        for quote, escape in QUOTINGS if self._may_lack_quoting() else QUOTINGS[:-1]:
-            set_variable(self.db, "quote", quote)
-            set_variable(self.db, "escape", escape)
-            self._copy(positions)
-            if (misfit := self._first_misfit()) is None:
-                self._drop_repeated_header(positions)
-                return
+        misfits, lines = [], 0
+        # Two stray quotes would pass for one long cell, and swallow the rows between them.
+        may_lack_quoting = self._may_lack_quoting()
+        if may_lack_quoting and self._read(positions, *NO_QUOTING) is None:
+            lines = self.value("SELECT count(*) FROM rows")
+        for quoting in QUOTINGS:
+            if (misfit := self._read(positions, *quoting)) is None:
+                break
             misfits.append(misfit)
+        is_short = misfit is None and self.value("SELECT count(*) FROM rows") < lines
+        if is_short or (misfit and lines and self.separator not in (",", ";")):
+            misfit = self._read(positions, *NO_QUOTING)
+        if misfit is None:
+            self._drop_repeated_header(positions)
+            return
         record, kind, text = max(misfits, key=lambda misfit: misfit[0])
         problem = {
             "MISSING COLUMNS": f"fewer than the table's {len(self.columns)} cells",
@@ -110,12 +125,32 @@ class DelimitedTable(Table):
             except csv.Error as error:
                 self.refuse(f"line {line:,}", f"{error}. Is a quote not closed?")
 
-    def _may_lack_quoting(self) -> bool:
-        """Otherwise a broken quote would be no error, and all the others would join the ids."""
-        quoted = sum('"' in line for line in self._sample().splitlines()[self.skip :][:5])
-        return self.separator not in (",", ";") and quoted < 2
+    def _check_separator(self, rows: list[list[str]]) -> None:
+        """Without names to go by, a second separator in every row's ids could be the real one."""
+        ids, sample = ["\n".join(row[:2]) for row in rows], self._sample()
+        for other in ",", ";", r"\t", r"\|", r"^\d+ \d":
+            if '"' not in sample and all(re.search(other, cells) for cells in ids):
+                raise InputError(f"cannot tell what separates {self.name}; set dataset.separator")
 
-    def _first_misfit(self) -> tuple[int, str, str] | None:
+    def _may_lack_quoting(self) -> bool:
+        """Whether it has quotes, but too few at its top for them to be surely the format's."""
+        with (
+            self.file.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            has_quotes = content.find(b'"') >= 0
+        top = self._sample().splitlines()[self.skip :][:5]
+        return has_quotes and sum(line.startswith('"') or line.endswith('"') for line in top) < max(
+            2, len(top) - 1
+        )
+
+    def _read(
+        self, positions: Mapping[str, int], quote: str, escape: str
+    ) -> tuple[int, str, str] | None:
+        """Fills `rows`, and returns the number, fault and text of a line that does not fit."""
+        set_variable(self.db, "quote", quote)
+        set_variable(self.db, "escape", escape)
+        self._copy(positions)
         blank = f'{self.separator} \t\r\n"\x1a'
         query = "FROM reject_errors SELECT line, error_type, csv_line WHERE trim(csv_line, ?) != ''"
         misfit = self.db.execute(f"{query} ORDER BY line LIMIT 1", [blank]).fetchone()
@@ -123,9 +158,9 @@ class DelimitedTable(Table):
         return misfit
 
     def _drop_repeated_header(self, positions: Mapping[str, int]) -> None:
-        """Files that were joined end to end have one for each part."""
+        """Files that were joined end to end have one for each part, perhaps after a BOM."""
         if self.has_header and len(positions) > 1:
-            same = " AND ".join(f"{column} = ?" for column in positions)
-            names = [self.columns[position] for position in positions.values()]
+            same = " AND ".join(f"{column} IN (?, chr(65279) || ?)" for column in positions)
+            names = [self.columns[position] for position in positions.values() for _ in range(2)]
             if count := self.value(f"DELETE FROM rows WHERE {same}", *names):
                 self.notes.append(f"Skipped {count:,} repeats of the header.")

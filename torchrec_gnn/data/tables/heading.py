@@ -9,6 +9,7 @@ from torchrec_gnn.data.tables.columns import simplified, usual
 
 # Kinds of cell that a column of data keeps to and its name does not, the strictest first.
 KINDS = re.compile(r"^[-+]?[\d.,]+$"), re.compile(r"\d")
+COMMENT = re.compile(r"[#%]+(\s|$)")
 MAX_TITLE_ROWS = 30
 
 
@@ -32,16 +33,29 @@ def find_heading(rows: list[list[str]], asked_for: Collection[str], header: bool
 
     if header is not False:
         for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
-            if named[number] > 1 and (is_unlike_data(row) or not any(kinds) or len(rows) < 3):
+            is_remark = COMMENT.match(row[0]) and len(row) > len(rows[-1])
+            stands_out = is_unlike_data(row) or not any(kinds) or len(rows) < 3
+            if named[number] > 1 and stands_out and not is_remark:
                 return Heading(number, True)
-    above = 0
-    while above < len(rows) - 1 and (filled[above] < 2 or is_unlike_data(rows[above])):
-        above += 1
     # A row of names is about as full as the rows below it; an index column may have none.
-    full = max(2, statistics.median_low(filled[above:]) - 1)
-    if above and filled[above - 1] >= full and len(rows[above - 1]) == len(rows[above]):
-        return Heading(above - 1, header is not False)
-    return Heading(above, bool(named[above] and not any(kinds)) if header is None else header)
+    full, width = max(2, statistics.median_low(filled) - 1), statistics.mode(map(len, body))
+    start = 0
+    while start < len(rows) - 1 and (
+        filled[start] < 2
+        or COMMENT.match(rows[start][0])
+        or (is_unlike_data(rows[start]) and (filled[start] < full or len(rows[start]) != width))
+    ):
+        start += 1
+    if header is None:
+        is_named = named[start] and not any(kinds)
+        header = bool(is_named or is_unlike_data(rows[start]) or _is_numbering(rows[start]))
+    return Heading(start, header)
+
+
+def _is_numbering(row: list[str]) -> bool:
+    """As pandas heads unnamed columns. A short row such as 0,1,2 is more likely data."""
+    numbers = list(map(str, range(len(row))))
+    return row == ["", *numbers[:-1]] or (row == numbers and len(row) > 3)
 
 
 def _names_in(row: list[str], asked: set[str]) -> int:

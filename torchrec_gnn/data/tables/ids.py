@@ -74,6 +74,8 @@ def _as_text(table: Table, column: str) -> str:
     kind = table.type_of(column)
     if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
         table.refuse_where(f"{column} IS NOT NULL", column, "is not one id; give each pair a row")
+    if kind.startswith("DECIMAL"):
+        return r"regexp_replace(cell::VARCHAR, '\.0+$', '')"
     if kind not in EXACT_WHOLE_NUMBERS:
         return "cell::VARCHAR"
     # One missing value turns a data frame's whole numbers into floats.

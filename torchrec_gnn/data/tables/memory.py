@@ -24,7 +24,7 @@ def table_in_memory(db: duckdb.DuckDBPyConnection, name: str, source: Any) -> Ta
         has_header = list(source.columns) != list(range(source.shape[1]))
         if has_header and any(source.index.names):
             source = source.reset_index(allow_duplicates=True)
-        source = source.rename(columns=str)
+        source = source.rename(columns=str).infer_objects()
     elif not hasattr(source, "__arrow_c_stream__"):
         raise InputError(f"{name} is no path, data frame, SciPy matrix or HeteroData")
     db.register("given", source)

@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import duckdb
 from xopen import xopen
 
 from torchrec_gnn.data.tables.delimited import DelimitedTable
+from torchrec_gnn.data.tables.json_lines import JsonTable
 from torchrec_gnn.data.tables.memory import table_in_memory
-from torchrec_gnn.data.tables.table import Table, database, set_variable
+from torchrec_gnn.data.tables.table import Table
 from torchrec_gnn.data.tables.workbooks import rewrite_sheet
 from torchrec_gnn.data.text import decode
+from torchrec_gnn.database import database, set_variable
 from torchrec_gnn.errors import InputError
 
 MAX_BYTES = 4 * 2**30
@@ -32,6 +33,7 @@ def open_table(
     sheet: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Table]:
     """`source` is a path, a data frame, a SciPy matrix or a `HeteroData`.
 
@@ -52,13 +54,22 @@ def open_table(
             yield Table(db, name, "read_parquet(getvariable('file'))")
             return
         if suffix in WORKBOOKS:
-            separator = rewrite_sheet(file, name, sheet, role)
-        else:
-            _rewrite_as_utf8(file, name)
-        if suffix in JSON:
-            yield _json_table(db, name)
-        else:
-            yield DelimitedTable(db, name, file, separator, asked_for, header)
+            yield DelimitedTable(
+                db, name, file, rewrite_sheet(file, name, sheet, role), asked_for, header
+            )
+            return
+        start, found = _rewrite_as_utf8(file, name, encoding)
+        is_json = suffix in JSON or start == '{"'
+        table = (
+            JsonTable(db, name)
+            if is_json
+            else DelimitedTable(db, name, file, separator, asked_for, header)
+        )
+        if found == "cp1252" and not encoding:
+            table.notes.append(
+                f"{name} is taken for Windows-1252; if it is not, set dataset.encoding."
+            )
+        yield table
 
 
 def existing_file(source: str | os.PathLike[str]) -> Path:
@@ -116,17 +127,13 @@ def _check_size(size: int, name: object) -> None:
         raise InputError(f"{name} holds over {MAX_BYTES / 2**30:g} GiB, the limit; use Parquet")
 
 
-def _rewrite_as_utf8(file: Path, name: str) -> None:
-    content = file.read_bytes()
-    text = decode(content, name)
-    if len(text) != len(content) or not text.isascii() or "\r" in text:
-        del content
+def _rewrite_as_utf8(file: Path, name: str, encoding: str | None) -> tuple[str, str]:
+    """Returns the first two characters, and the encoding that it had."""
+    text, encoding = decode(file.read_bytes(), name, encoding)
+    is_as_is = (
+        encoding in ("ascii", "utf_8") and text.isascii() and len(text) == file.stat().st_size
+    )
+    if not is_as_is or "\r" in text:
         file.unlink()  # it may be a link to the user's own
         file.write_bytes(text.replace("\r\n", "\n").replace("\r", "\n").encode())
-
-
-def _json_table(db: duckdb.DuckDBPyConnection, name: str) -> Table:
-    # Left to choose types, DuckDB would respell ids that look like dates or UUIDs.
-    keys = db.sql("FROM read_json(getvariable('file'), records = true, maximum_depth = 1)").columns
-    set_variable(db, "keys", dict.fromkeys(keys, "VARCHAR"))
-    return Table(db, name, "read_json(getvariable('file'), columns = getvariable('keys'))")
+    return text[:2], encoding

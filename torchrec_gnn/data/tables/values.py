@@ -6,7 +6,8 @@ from typing import Literal
 
 from pandas.tseries.api import guess_datetime_format
 
-from torchrec_gnn.data.tables.table import Table, set_variable
+from torchrec_gnn.data.tables.table import Table
+from torchrec_gnn.database import set_variable
 
 Decimal = Literal["point", "comma"]
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.splits import distinct
 from torchrec_gnn.errors import InputError
 

@@ -1,0 +1,53 @@
+"""A whole epoch of `torchrec-gnn train`, beside the peer's, which is scaled up from some steps."""
+
+import argparse
+import itertools
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from experiments.benchmarks import inputs
+from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.processes import run_python
+from experiments.benchmarks.steps import stepper
+from experiments.benchmarks.timing import Row, seconds
+
+PEER_SECONDS = 5  # times `--seconds`
+
+
+def epochs(options: argparse.Namespace) -> Iterator[Row]:
+    for (name, width), recipe in itertools.product(options.cases, options.models):
+        trainer = inputs.trainer(recipe, name, width, options)
+        peer = peer_of(trainer)
+        step, count = (
+            stepper(trainer, peer.step),
+            math.ceil(trainer.sampler.num_rows / trainer.batch_size),
+        )
+        step(), stepper(trainer, trainer.step)()  # the command then finds its kernels compiled
+        rounds = [
+            (
+                _epoch(recipe, name, width, options),
+                count * seconds(step, PEER_SECONDS * options.seconds),
+            )
+            for _ in range(options.rounds)
+        ]
+        yield Row(f"`{recipe}` epoch", f"{name}, {width}", peer.name, rounds)
+
+
+def _epoch(recipe: str, name: str, width: int, options: argparse.Namespace) -> float:
+    """The first, so it also sorts the graph and loads the kernels."""
+    with tempfile.TemporaryDirectory() as folder:
+        inputs.write_splits(name, options, Path(folder))
+        data = "dataset=file", f"dataset.path={json.dumps(folder)}"
+        rest = "train.epochs=1", "wandb.mode=disabled", f"hydra.run.dir={json.dumps(folder)}"
+        run_python(
+            "-m",
+            "torchrec_gnn",
+            "train",
+            *inputs.overrides(recipe, name, width, options),
+            *data,
+            *rest,
+        )
+        return json.loads(Path(folder, "metrics.json").read_text())["time/epoch_s"]

@@ -1,0 +1,22 @@
+"""The peers: each model as a competent PyG user would write it, from the papers' formulas.
+
+Each starts from a copy of our weights, and a test shows that its loss and gradients equal ours.
+"""
+
+from experiments.benchmarks.plain.base import Plain
+from experiments.benchmarks.plain.gathered import Gathered
+from experiments.benchmarks.plain.graph_models import PlainNGCF, PlainSAGE, TunedPyG
+from experiments.benchmarks.plain.pinsage import PlainPinSAGE
+from torchrec_gnn import models
+from torchrec_gnn.training import Trainer
+
+PEERS: dict[type, type[Plain]] = {
+    models.LightGCN: TunedPyG,
+    models.NGCF: PlainNGCF,
+    models.SAGE: PlainSAGE,
+    models.PinSAGE: PlainPinSAGE,
+}
+
+
+def peer_of(trainer: Trainer) -> Plain:
+    return PEERS.get(type(trainer.model), Gathered)(trainer)

@@ -1,0 +1,31 @@
+"""Work in a fresh process, for start-up time and peak memory."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+
+
+class Finished(NamedTuple):
+    output: str
+    seconds: float
+
+
+def run_python(*arguments: object) -> Finished:
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Finished(done.stdout, time.perf_counter() - start)
+
+
+def peak_gigabytes() -> float:
+    """Of this process, on Linux. `getrusage` would count the parent's peak too."""
+    (line,) = (
+        line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line
+    )
+    return int(line.split()[1]) * 1024 / 1e9

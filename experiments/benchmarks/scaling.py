@@ -1,0 +1,48 @@
+"""Growth at ten times the edges, and peak memory beside the peer's. Each size is a fresh process."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Iterator
+
+from experiments.benchmarks import inputs
+from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.processes import peak_gigabytes, run_python
+from experiments.benchmarks.steps import stepper
+from experiments.benchmarks.timing import Row, seconds
+from torchrec_gnn.cli.allocator import reuse_freed_memory
+
+SIZES = "random_1000000", "random_10000000"
+MEASURES = {"set-up": "s", "step": "s", "peak memory": "GB"}
+
+
+def scaling(options: argparse.Namespace) -> Iterator[Row]:
+    def measure(recipe: str, name: str, who: str = "ours") -> list[float]:
+        return json.loads(
+            run_python("-m", __name__, recipe, name, who, options.device, options.seconds).output
+        )
+
+    for recipe in options.models:
+        rounds = [[measure(recipe, name) for name in SIZES] for _ in range(options.rounds)]
+        for number, (work, unit) in enumerate(MEASURES.items()):
+            pairs = [(small[number], large[number]) for small, large in rounds]
+            yield Row(f"`{recipe}` {work}", SIZES[0], "ours, on 10× the edges", pairs, unit)
+        memory = [(rounds[0][0][-1], measure(recipe, SIZES[0], "peer")[-1])]
+        yield Row(f"`{recipe}` peak memory", SIZES[0], "its step's peer", memory, "GB")
+
+
+def _measure(recipe: str, name: str, who: str, device: str, at_least: str) -> list[float]:
+    """Set-up runs from the pairs to the end of the first step, with the kernels loaded before."""
+    options = argparse.Namespace(data_root=None, device=device)
+    reuse_freed_memory()
+    for data in "random_300000", name:
+        inputs.dataset(data, None)
+        start = time.perf_counter()
+        trainer = inputs.trainer(recipe, data, 64, options)
+        (step := stepper(trainer, trainer.step if who == "ours" else peer_of(trainer).step))()
+    return [time.perf_counter() - start, seconds(step, float(at_least)), peak_gigabytes()]
+
+
+if __name__ == "__main__":
+    print(json.dumps(_measure(*sys.argv[1:])))

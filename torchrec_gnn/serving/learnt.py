@@ -1,0 +1,41 @@
+"""What serving needs of a run. Reading it builds no model, and so does not wait for PyG."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from torch import Tensor
+
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import Protocol
+from torchrec_gnn.data.stored import from_plain
+from torchrec_gnn.files import read_run
+from torchrec_gnn.scores import Score, as_score
+
+if TYPE_CHECKING:
+    from torchrec_gnn.training import SavedRun
+
+
+class Learnt(NamedTuple):
+    dataset: Dataset
+    protocol: Protocol
+    vectors: dict[str, Tensor]
+    score: Score
+    embeds_new_items: bool
+
+    @staticmethod
+    def of(run: SavedRun) -> Learnt:
+        score, protocol = run.loss.ranking_score, run.recipe["protocol"]
+        return Learnt(run.dataset, protocol, run.embed(), score, run.model.embeds_new_items)
+
+    @staticmethod
+    def read(folder: str | Path, trust: bool) -> Learnt:
+        saved = read_run(folder)
+        if (served := saved.get("served")) is None:  # format 1, or a learnt score
+            from torchrec_gnn.training import load_run
+
+            return Learnt.of(load_run(folder, trust))
+        dataset, protocol = from_plain(saved["dataset"]), saved["recipe"]["protocol"]
+        score = as_score(served["score"])
+        return Learnt(dataset, protocol, served["vectors"], score, served["embeds_new_items"])

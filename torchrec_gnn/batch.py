@@ -27,6 +27,8 @@ class Batch:
     """[rows, any]: items that the loss asked to score against each row's user."""
     related_users: Tensor | None = None
     """[rows, any]: users that the loss asked to score against each row's positive."""
+    degree_sum: int | None = None
+    """How many edges the rows' users have together, which spares a GPU's step reading that."""
 
     @property
     def positives(self) -> Tensor:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern
+from torchrec_gnn.ops import Pattern, SparseMatrix
 
 USER_NAMES = ("user", "users", "customer", "customers")
 ITEM_NAMES = ("item", "items")
@@ -27,6 +28,7 @@ class Graph:
         self.to_users, self.to_items = to_users, to_users.reversed
         self.num_users, self.num_items = to_users.pattern.shape
         self.item_features = item_features
+        self._sparse_features: dict[torch.dtype, SparseMatrix] = {}
 
     @staticmethod
     def of(
@@ -65,6 +67,15 @@ class Graph:
             return weight
         pair = (edges.row * self.num_items + edges.col).unique(return_inverse=True)[1]
         return weight.new_zeros(len(self.interactions)).index_add_(0, pair, weight)
+
+    def sparse_features(self, dtype: torch.dtype) -> SparseMatrix:
+        """`item_features`, which must be sparse, as products take them."""
+        if dtype not in self._sparse_features:
+            x = self.item_features
+            assert x is not None
+            entries = Edges.of(x, None, (x.size(0), x.size(1)))
+            self._sparse_features[dtype] = entries.normalized(0, 0, dtype)
+        return self._sparse_features[dtype]
 
     @property
     def user_degree(self) -> Tensor:

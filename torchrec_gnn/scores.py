@@ -6,7 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.errors import DivergedError, InputError
-from torchrec_gnn.ops import Pattern, TopK, sampled_scores, take, top_k, top_k_of_scores, unit
+from torchrec_gnn.ops import (
+    Pattern,
+    TopK,
+    linear,
+    sampled_scores,
+    take,
+    top_k,
+    top_k_of_scores,
+    unit,
+)
 from torchrec_gnn.options import Described
 
 ScoreName = Literal["dot", "cosine"]
@@ -70,7 +79,7 @@ class Dot(Score):
         return sampled_scores(users, items, index)
 
     def all_pairs(self, users: Tensor, items: Tensor) -> Tensor:
-        return users @ items.T
+        return linear(users, items)
 
     def top_k(
         self, users: Tensor, items: Tensor, bias: Tensor | None, k: int, seen: Pattern, rows: Tensor

@@ -1,6 +1,7 @@
 """Times the product beside its peers, taking turns. Run it on an idle machine."""
 
 import argparse
+import gc
 import importlib
 import warnings
 from pathlib import Path
@@ -43,7 +44,8 @@ def main() -> None:
     options = parser.parse_args()
     options.names = list(dict.fromkeys(name for name, _ in options.cases))
     warnings.filterwarnings("ignore", "Sparse ")  # about the peers' CSR tensors
-    reuse_freed_memory()  # as the command does; the peers get it too
+    reuse_freed_memory()  # these two as the command does; the peers get them too
+    gc.freeze()
     threads = torch.get_num_threads()
     print(
         f"torch {torch.__version__}, {options.device}, {threads} threads, {options.rounds} rounds\n"

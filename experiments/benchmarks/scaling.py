@@ -1,4 +1,4 @@
-"""Growth at ten times the edges, and peak memory beside the peer's. Each size is a fresh process."""
+"""Growth at ten times the edges, and peak memory beside the peer's. Each has a fresh process."""
 
 import argparse
 import json

@@ -117,7 +117,9 @@ def test_a_gpu_gives_the_cpus_loss(name):
         )
         if device == "cpu":
             batch = next(trainer.sampler.batches(64, torch.Generator()))
-        moved = replace(batch, **{k: v.to(device) for k, v in vars(batch).items() if v is not None})
+        moved = replace(
+            batch, **{k: v.to(device) for k, v in vars(batch).items() if torch.is_tensor(v)}
+        )
         trainer.learnt.eval()
         losses.append(sum(trainer.step(moved).values()).item())
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)

@@ -3,6 +3,7 @@
 import json
 
 from torchrec_gnn.cli.arguments import count, parser_for
+from torchrec_gnn.cli.imports import importing_torch
 
 
 def main(arguments: list[str]) -> None:
@@ -12,8 +13,9 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the keys of metrics.json")
     options = parser.parse_args(arguments)
-    from torchrec_gnn.reporting import print_summary
-    from torchrec_gnn.training import load_run
+    with importing_torch():
+        from torchrec_gnn.reporting import print_summary
+        from torchrec_gnn.training import load_run
 
     run = load_run(options.run, options.trust)
     metrics = run.evaluate(options.k, options.device)

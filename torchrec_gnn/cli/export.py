@@ -3,13 +3,15 @@
 import sys
 
 from torchrec_gnn.cli.arguments import parser_for
+from torchrec_gnn.cli.imports import importing_torch
 
 
 def main(arguments: list[str]) -> None:
     parser = parser_for("export", __doc__)
     parser.add_argument("--output", metavar="DIR", required=True)
     options = parser.parse_args(arguments)
-    from torchrec_gnn.serving import Recommender
+    with importing_torch():
+        from torchrec_gnn.serving import Recommender
 
     recommender = Recommender.load(options.run, options.trust, options.device)
     recommender.export(options.output)

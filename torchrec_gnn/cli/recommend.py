@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torchrec_gnn.cli.arguments import count, parser_for
+from torchrec_gnn.cli.imports import importing_torch
 from torchrec_gnn.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ MAX_BLOCK_ROWS = 2**20
 
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
-    from torchrec_gnn.serving.output import check_replaceable, write_csv, write_file
+    with importing_torch():
+        from torchrec_gnn.serving.output import check_replaceable, write_csv, write_file
 
     if options.output is None:
         write_csv(_blocks(options), sys.stdout.buffer)

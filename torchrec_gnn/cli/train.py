@@ -15,6 +15,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from torchrec_gnn.cli.imports import importing_torch
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import unknown_option
 
@@ -27,7 +28,8 @@ class JobFailed(Exception):
 
 @hydra.main(config_path="pkg://torchrec_gnn.conf", config_name="config", version_base="1.3")
 def launch(config: DictConfig) -> float:
-    from torchrec_gnn.cli.job import run_job  # imports torch
+    with importing_torch():
+        from torchrec_gnn.cli.job import run_job
 
     objective = run_job(config)
     if objective is None:

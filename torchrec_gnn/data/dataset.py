@@ -20,7 +20,7 @@ from torchrec_gnn.data.splits import (
     held_out,
     split_at_random,
 )
-from torchrec_gnn.data.vocabulary import Vocabulary, as_text
+from torchrec_gnn.data.vocabulary import Coded, Vocabulary, as_text
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import Fraction, Seed, checked
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 TO_ITEMS = ("user", "interacts", "item")
 TO_USERS = ("item", "rev_interacts", "user")
 
-IdPairs = tuple[list[str], list[str]]
+IdPairs = tuple[Coded, Coded]
 """Users and items, in step."""
 
 
@@ -96,16 +96,17 @@ class Dataset:
         given = {"train": train, "valid": ([], []) if valid is None else valid, "test": test}
         given = {part: _id_pairs(part, pairs) for part, pairs in given.items()}
         users, items = (
-            Vocabulary.collect(set().union(*(ids[side] for ids in given.values())))
+            Vocabulary.collect(set().union(*(ids[side].distinct for ids in given.values())))
             for side in (0, 1)
         )
         splits: dict[str, Tensor] = {}
-        for part, (user_ids, item_ids) in given.items():
-            pairs = torch.stack([users.positions(user_ids), items.positions(item_ids)])
+        for part, sides in given.items():
+            ends = zip((users, items), sides, strict=True)
+            pairs = torch.stack([known.positions(ids.distinct)[ids.codes] for known, ids in ends])
             splits[part] = distinct(pairs, len(items), without=splits.get("train"))
-            if dropped := len(user_ids) - splits[part].size(1):
+            if dropped := pairs.size(1) - splits[part].size(1):
                 log.warning(f"Dropped {dropped:,} {part} pairs that are repeats, or also in train.")
-        if valid is None:
+        if valid is None and holdout:
             pairs = splits["train"]
             held = torch.from_numpy(
                 held_out(np.bincount(pairs[0].numpy()), holdout, np.random.default_rng(seed))
@@ -216,6 +217,8 @@ def _digest(*tensors: Tensor) -> str:
 
 
 def _id_pairs(part: str, pairs: Any) -> IdPairs:
+    if len(pairs) == 2 and isinstance(pairs[0], Coded):
+        return pairs
     if len(pairs) != 2 or len(pairs[0]) != len(pairs[1]):
         raise InputError(f"{part} should be (users, items), two sequences of the same length")
-    return as_text(part, pairs[0]), as_text(part, pairs[1])
+    return Coded.of(as_text(part, pairs[0])), Coded.of(as_text(part, pairs[1]))

@@ -1,13 +1,18 @@
 """One file of `user item item ...` lines. What could be read in two ways is refused."""
 
+import itertools
 import logging
 import re
 from collections import Counter
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+import torch
+
 from torchrec_gnn.data.dataset import IdPairs
 from torchrec_gnn.data.text import decode
+from torchrec_gnn.data.vocabulary import Coded
 from torchrec_gnn.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -27,37 +32,56 @@ EXPECTED = "lines of `user item item ...`, with no ratings or times"
 
 
 class Line(NamedTuple):
+    """It keeps no list of its fields: a million small strings cost more than splitting again."""
+
     file: Path
     number: int
     text: str
-    fields: list[str]
+    spaced: str
+    """With spaces for separators."""
+
+    @property
+    def fields(self) -> list[str]:
+        return self.spaced.split()
 
     def refuse(self, problem: str) -> NoReturn:
         raise InputError(f"{self.file}, line {self.number}: {problem}")
 
 
 def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
-    lines = [
-        Line(file, number, text, fields)
-        for number, text in enumerate(decode(file.read_bytes(), file)[0].splitlines(), 1)
-        if (fields := text.translate(SEPARATORS).split())
-    ]
-    lines = _without_heading(lines, mixed_ids)
-    users = [line.fields[0] for line in lines for _ in range(len(line.fields) - 1)]
-    items = [item for line in lines for item in line.fields[1:]]
-    if not items:
+    text = decode(file.read_bytes(), file)[0]
+    both = zip(
+        itertools.count(1), text.splitlines(), text.translate(SEPARATORS).splitlines(), strict=False
+    )
+    lines = [Line(file, *line) for line in both if line[2].strip()]
+    users = [line.spaced.split(None, 1)[0] for line in lines]
+    start = _heading_length(lines, users, mixed_ids)
+    lines, users, lengths = lines[start:], users[start:], []
+
+    def items_of(line: Line) -> list[str]:
+        own = line.spaced.split()[1:]
+        lengths.append(len(own))
+        return own
+
+    items = Coded.of(chain.from_iterable(map(items_of, lines)))
+    if not items.distinct:
         raise InputError(f"{file} holds no pairs; expected {EXPECTED}")
-    _refuse_misread_cells(lines, _mostly_numbers(items), mixed_ids)
-    _refuse_table(lines)
-    if not mixed_ids:
-        _refuse_stray_text(lines, [line.fields[0] for line in lines], slice(1))
-        _refuse_stray_text(lines, items, slice(1, None))
-    return users, items
+    uses = torch.bincount(items.codes).tolist()
+    numeric_items = _mostly_numbers(items.distinct, uses)
+    _refuse_misread_cells(lines, numeric_items, mixed_ids)
+    _refuse_table(lines, lengths)
+    if not mixed_ids and _mostly_numbers(users):
+        _refuse_stray_text(lines, users, slice(1))
+    if not mixed_ids and numeric_items:
+        _refuse_stray_text(lines, items.distinct, slice(1, None))
+    owners = Coded.of(compress(users, lengths))
+    repeats = torch.tensor(list(filter(None, lengths)))
+    return owners._replace(codes=owners.codes.repeat_interleave(repeats)), items
 
 
-def _without_heading(lines: list[Line], mixed_ids: bool) -> list[Line]:
-    """Drops what stands above the data: titles, where ids are numbers, and column names."""
-    numeric = not mixed_ids and _mostly_numbers([line.fields[0] for line in lines])
+def _heading_length(lines: list[Line], users: list[str], mixed_ids: bool) -> int:
+    """Counts what stands above the data: titles, where ids are numbers, and column names."""
+    numeric = not mixed_ids and _mostly_numbers(users)
     start = 0
     while numeric and not NUMBER.match(lines[start].fields[0]):
         if len(fields := lines[start].fields) > 1 and all(map(str.isdecimal, fields[1:])):
@@ -73,12 +97,12 @@ def _without_heading(lines: list[Line], mixed_ids: bool) -> list[Line]:
             start = max(start, position + 1)
     for line in lines[:start]:
         log.warning(f"Skipped line {line.number} of {line.file} as a heading: {line.text[:60]!r}")
-    return lines[start:]
+    return start
 
 
 def _refuse_misread_cells(lines: list[Line], numeric_items: bool, mixed_ids: bool) -> None:
     for line in lines:
-        if line.text.translate(SEPARATORS) == line.text:
+        if line.spaced == line.text:
             continue
         if NO_USER.match(line.text):
             line.refuse("the first cell, the user, is empty")
@@ -88,9 +112,10 @@ def _refuse_misread_cells(lines: list[Line], numeric_items: bool, mixed_ids: boo
             line.refuse("a cell has a space in it, which an id in this format cannot have")
 
 
-def _refuse_table(lines: list[Line]) -> None:
+def _refuse_table(lines: list[Line], lengths: list[int]) -> None:
     """In `user item rating` rows, every rating would be taken for an item."""
-    ((width, count),) = Counter(len(line.fields) for line in lines).most_common(1)
+    ((length, count),) = Counter(lengths).most_common(1)
+    width = length + 1
     if width < 3 or count < 0.8 * len(lines):
         return
     users, items, *rest = (
@@ -107,7 +132,7 @@ def _refuse_table(lines: list[Line]) -> None:
 
 
 def _refuse_stray_text(lines: list[Line], ids: list[str], column: slice) -> None:
-    if _is_whole("".join(ids)) or not _mostly_numbers(ids):
+    if _is_whole("".join(ids)):
         return
     for line in lines:
         for id_ in line.fields[column]:
@@ -119,7 +144,8 @@ def _is_whole(text: str) -> bool:
     return text.isascii() and text.isdecimal()
 
 
-def _mostly_numbers(ids: list[str]) -> bool:
+def _mostly_numbers(ids: list[str], uses: list[int] | None = None) -> bool:
     if _is_whole("".join(ids)):
         return True
-    return bool(ids) and 2 * sum(map(bool, map(NUMBER.fullmatch, ids))) >= len(ids)
+    uses = uses or [1] * len(ids)
+    return bool(ids) and 2 * sum(compress(uses, map(NUMBER.fullmatch, ids))) >= sum(uses)

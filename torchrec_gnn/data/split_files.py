@@ -33,10 +33,12 @@ def read_splits(
         if files[part] is None:
             raise InputError(f"{folder} has no {part}.txt")
     pairs = {part: read_pairs(file, mixed_ids) for part, file in files.items() if file}
-    known = set(pairs["train"][0])
+    known = set(pairs["train"][0].distinct)
     for part, (users, _) in pairs.items():
-        if known.isdisjoint(users):
-            raise InputError(f"no user of {files[part]}, such as {users[0]!r}, is in train.txt")
+        if known.isdisjoint(users.distinct):
+            raise InputError(
+                f"no user of {files[part]}, such as {users.distinct[0]!r}, is in train.txt"
+            )
     return Dataset.from_ids(name or folder.resolve().name, **pairs, holdout=holdout, seed=seed)
 
 

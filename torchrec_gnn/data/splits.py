@@ -21,7 +21,8 @@ def distinct(pairs: Tensor, num_items: int, without: Tensor | None = None) -> Te
     keys = np.sort(as_keys(pairs, num_items))
     keys = keys[first_of_each(keys)]
     if without is not None:
-        keys = keys[~np.isin(keys, as_keys(without, num_items), assume_unique=True)]
+        others = np.sort(as_keys(without, num_items))
+        keys = keys[np.append(others, -1)[np.searchsorted(others, keys)] != keys]
     return as_pairs(keys, num_items)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
-from typing import Any
+from itertools import count, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -43,6 +44,19 @@ class Vocabulary:
     @cached_property
     def _position(self) -> dict[str, int]:
         return {id_: position for position, id_ in enumerate(self.ids)}
+
+
+class Coded(NamedTuple):
+    """A sequence of ids, as the distinct ones and where each of the sequence is among them."""
+
+    distinct: list[str]
+    codes: Tensor
+
+    @staticmethod
+    def of(ids: Iterable[str]) -> Coded:
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, ids), np.int64)
+        return Coded(list(numbers), torch.from_numpy(codes))
 
 
 def as_text(owner: str, ids: Any) -> list[str]:

@@ -4,6 +4,7 @@ from torchrec_gnn.batch import Batch, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses.l2 import L2_FORMS, L2Form
 from torchrec_gnn.losses.scoring import BatchScores
+from torchrec_gnn.ops import Dropout
 from torchrec_gnn.options import Described, Fraction, NonNegative, OptionError, checked
 from torchrec_gnn.scores import Score, ScoreName, as_score
 
@@ -35,7 +36,7 @@ class Loss(nn.Module, Described):
             raise OptionError(
                 "ranking_score has weights that nothing would train; set score instead"
             )
-        self.l2, self.l2_weight, self.dropout = l2, l2_weight, nn.Dropout(dropout)
+        self.l2, self.l2_weight, self.dropout = l2, l2_weight, Dropout(dropout)
 
     def setup(self, graph: Graph) -> None:
         """Reads what the loss needs of the training graph, before the first step."""

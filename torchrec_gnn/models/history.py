@@ -9,6 +9,7 @@ from torchrec_gnn.batch import Request
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.ops import Pattern, take
+from torchrec_gnn.ops.backend import can_read
 
 MAX_BLOCK_EDGES = 2**19
 
@@ -22,12 +23,19 @@ def histories(graph: Graph, request: Request, limit: int | None = None) -> Edges
     if request.users is None:
         return edges
     _, items, order = edges.pattern.compressed
-    owner, entry = edges.pattern.entries_of(request.users)
+    batch = request.batch
+    is_counted = batch is not None and len(batch) == len(request.users) and not can_read(items)
+    owner, entry = edges.pattern.entries_of(
+        request.users, batch.degree_sum if batch and is_counted else None
+    )
+    # What is left out keeps its place with a weight of 0, so that no size depends on the data.
+    weight, entry = entry >= 0, entry.clamp(min=0)
+    items = take(items, entry).long()
     if request.positives is not None:
-        kept = (take(items, entry) != take(request.positives, owner)).nonzero().squeeze(1)
-        owner, entry = take(owner, kept), take(entry, kept)
-    pattern = Pattern(owner, take(items, entry).long(), (len(request.users), graph.num_items))
-    return Edges(pattern, None if edges.weight is None else take(edges.weight, order[entry]))
+        weight &= items != take(request.positives, owner)
+    if edges.weight is not None:
+        weight = weight * take(edges.weight, order[entry])
+    return Edges(Pattern.of_rows(owner, items, (len(request.users), graph.num_items)), weight)
 
 
 def user_blocks(graph: Graph) -> Iterator[Tensor]:

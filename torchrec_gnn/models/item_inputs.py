@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import SparseMatrix, spmm, take, unit
+from torchrec_gnn.ops import Dropout, SparseMatrix, linear, spmm, take, unit
 from torchrec_gnn.options import OptionError
 
 START_SCALE = 0.015  # of the projection's entries: some fifteen steps of Adam
@@ -26,7 +25,7 @@ class ItemInputs(nn.Module):
         self.projection = nn.Parameter(torch.empty(num_features, width))
         self.ids = nn.Parameter(torch.empty(num_ids, width))
         self.degree = nn.Parameter(torch.empty(width))
-        self.feature_dropout = feature_dropout
+        self.dropout = Dropout(feature_dropout)
         self.reset_parameters()
 
     @property
@@ -65,36 +64,33 @@ class ItemInputs(nn.Module):
             if not values.isfinite().all():
                 raise InputError("the item features hold NaN or infinite values")
 
-    def forward(self, graph: Graph, items: Tensor, cold: Tensor | None = None) -> Tensor:
-        """`cold` marks, among all items, those to treat as if they had no edges."""
-        degree = take(graph.item_degree, items)
+    def forward(self, graph: Graph, items: Tensor | None, cold: Tensor | None = None) -> Tensor:
+        """None means all items. `cold` marks, among all, those to treat as if they had no edges."""
+        degree, scale = take(graph.item_degree, items), len(self.degree) ** 0.5
         if cold is not None:
-            degree = degree.masked_fill(cold[items], 0)
-        h = degree.to(self.degree.dtype).log1p().unsqueeze(1) * self.degree
-        scale = len(self.degree) ** 0.5
+            degree = degree.masked_fill(take(cold, items), 0)
+        dtype, terms = self.degree.dtype, []
         if len(self.projection):
-            h = h + unit(self._project(graph, items)) * scale
+            terms.append(unit(self._project(graph, items), scale))
         if len(self.ids):
-            known = (items < len(self.ids)) & (degree > 0)
-            h = h + unit(take(self.ids, items * known)) * known.unsqueeze(1) * scale
-        return h
+            known = degree > 0
+            if graph.num_items > len(self.ids):
+                items = torch.arange(graph.num_items).to(degree) if items is None else items
+                known &= items < len(self.ids)
+                items = items * known
+            terms.append(unit(take(self.ids, items), known.unsqueeze(1).to(dtype) * scale))
+        return torch.addr(sum(terms[1:], terms[0]), degree.to(dtype).log1p(), self.degree)
 
-    def _project(self, graph: Graph, items: Tensor) -> Tensor:
+    def _project(self, graph: Graph, items: Tensor | None) -> Tensor:
+        """Dropout's rescaling does no harm, as `unit` undoes it."""
         features, dtype = graph.item_features, self.projection.dtype
         assert features is not None
         if features.layout == torch.strided:
-            return self._dropped(take(features, items).to(dtype)) @ self.projection
-        entries = Edges.of(features, None, (graph.num_items, len(self.projection)))
-        matrix = entries.normalized(0, 0, dtype)
+            return linear(self.dropout(take(features, items).to(dtype)), self.projection.T)
+        matrix = graph.sparse_features(dtype)
         if self.training:
-            matrix = SparseMatrix(matrix.pattern, self._dropped(matrix.weight))
+            matrix = SparseMatrix(matrix.pattern, self.dropout(matrix.weight))
         return spmm(matrix, self.projection, items)
-
-    def _dropped(self, values: Tensor) -> Tensor:
-        """Dropout without the rescaling, which `unit` would undo."""
-        if not (self.training and self.feature_dropout):
-            return values
-        return values * (torch.rand_like(values) >= self.feature_dropout)
 
 
 def unit_rows(features: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 from typing import Literal, cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from torchrec_gnn.batch import Pair, Request, Vectors
@@ -9,7 +8,7 @@ from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
 from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.ngcf_conv import Activation, Adjacency, Neighborhood, NGCFConv
-from torchrec_gnn.ops import SparseMatrix, take, unit
+from torchrec_gnn.ops import Dropout, SparseMatrix, dropout, take, unit
 from torchrec_gnn.options import Count, Fraction, checked
 
 
@@ -47,7 +46,7 @@ class NGCF(TableRecommender):
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
         self.as_code, self.readout = form == "code", readout
-        self.message_dropout, self.node_dropout = nn.Dropout(message_dropout), node_dropout
+        self.message_dropout, self.node_dropout = Dropout(message_dropout), node_dropout
         adjacency = adjacency or ("mean" if self.as_code else "symmetric")
         activation = activation or ("separate" if self.as_code else "joint")
         self.convs = nn.ModuleList(
@@ -77,11 +76,11 @@ class NGCF(TableRecommender):
         if not (self.training and self.node_dropout):
             return Neighborhood(matrix, loops)
         if self.as_code:
-            weight = F.dropout(matrix.weight, self.node_dropout)
-            loops = None if loops is None else F.dropout(loops, self.node_dropout)
+            weight = dropout(matrix.weight, self.node_dropout)
+            loops = None if loops is None else dropout(loops, self.node_dropout)
         else:
-            speaks = F.dropout(matrix.weight.new_ones(matrix.shape[1]), self.node_dropout)
-            weight = matrix.weight * speaks[matrix.pattern.col]
+            speaks = dropout(matrix.weight.new_ones(matrix.shape[1]), self.node_dropout)
+            weight = matrix.weight * take(speaks, matrix.pattern.col)
         return Neighborhood(SparseMatrix(matrix.pattern, weight), loops)
 
     def _read_out(self, layers: tuple[Tensor, ...]) -> Tensor:

@@ -8,10 +8,11 @@ from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import GraphRecommender
-from torchrec_gnn.models.blocks import Block
+from torchrec_gnn.models.blocks import Block, numbered
 from torchrec_gnn.models.item_inputs import ItemInputs
+from torchrec_gnn.nn.base import Linear
 from torchrec_gnn.nn.pinsage_conv import PinSAGEConv, Pooling
-from torchrec_gnn.ops import Pattern, TopK, draw_present, most_visited, take
+from torchrec_gnn.ops import SparseMatrix, TopK, draw_present, most_visited, take
 from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
 
 log = logging.getLogger(__name__)
@@ -78,9 +79,9 @@ class PinSAGE(GraphRecommender):
         # next layer's bias, which Adam moves by the same step whatever the scale.
         self.gain = hidden_dim**0.5
         self.head = nn.Sequential(
-            nn.Linear(hidden_dim, hidden_dim),
+            Linear(hidden_dim, hidden_dim),
             nn.ReLU(),
-            nn.Linear(hidden_dim, embedding_dim, bias=False),
+            Linear(hidden_dim, embedding_dim, bias=False),
         )
         self.skip = skip
         self.reset_parameters()
@@ -88,7 +89,7 @@ class PinSAGE(GraphRecommender):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         if self.skip:  # start from the inputs alone, which already say what is alike
-            nn.init.zeros_(cast(nn.Linear, self.head[-1]).weight)
+            nn.init.zeros_(cast(Linear, self.head[-1]).weight)
 
     def start_from(self, graph: Graph) -> None:
         if self.num_items != graph.num_items:
@@ -117,32 +118,46 @@ class PinSAGE(GraphRecommender):
             final = Pair(self.pool_history(items, graph.to_users), items)
             return Vectors(request, final, initial=final, tables=self.inputs.tables)
         queries = self._queries(graph, request.users, request)
-        everything = torch.arange(graph.num_items, device=queries.device)
-        wanted = [queries, everything if request.items is None else request.items]
-        targets, position = torch.cat(wanted).unique(return_inverse=True)
-        hidden = self._links(graph, queries, request)
-        vectors = self.embed_items(graph, targets, hidden)
-        users, items = (take(vectors, p) for p in position.split([len(w) for w in wanted]))
+        hidden = None
+        if self.training and self.hide_targets and request.positives is not None:
+            hidden = torch.stack([queries, request.positives])
+        if request.items is None:
+            items = self.embed_items(graph, None, hidden)
+            users = take(items, queries)
+        else:
+            vectors = self.embed_items(graph, torch.cat([queries, request.items]), hidden)
+            users, items = vectors.split([len(queries), len(request.items)])
         if request.positives is not None:  # a user with no other item has nothing to ask with
             users = users * (queries != request.positives).unsqueeze(1)
         final = Pair(users, items)
         return Vectors(request, final, initial=final, tables=self.inputs.tables)
 
-    def embed_items(self, graph: Graph, items: Tensor, hidden: Pattern | None = None) -> Tensor:
-        """Just these items, through their computation graph, without the links in `hidden`."""
-        cold = None
+    def embed_items(
+        self, graph: Graph, items: Tensor | None, hidden: Tensor | None = None
+    ) -> Tensor:
+        """Just these items, through their computation graph.
+
+        `hidden` is [2, pairs] of them, whose links are cut both ways.
+        """
+        device, cold = graph.interactions.row.device, None
         if self.training and self.cold_rate:
-            cold = torch.rand(graph.num_items, device=items.device) < self.cold_rate
+            cold = torch.rand(graph.num_items, device=device) < self.cold_rate
+        ends = (
+            torch.empty(0, dtype=torch.long, device=device) if hidden is None else hidden.flatten()
+        )
+        others, nodes, position = ends.roll(len(ends) // 2), None, None
+        if items is not None:
+            nodes, places = numbered(torch.cat([items, ends]), graph.num_items)
+            position, ends = places.split([len(items), len(ends)])
         blocks: list[Block] = []
         for _ in self.convs:
-            blocks.insert(0, self._block(graph, items, hidden, cold))
-            items = blocks[0].inputs
-        h = inputs = self.inputs(graph, items, cold)
-        convs = cast(list[PinSAGEConv], list(self.convs))
-        for conv, block in zip(convs, blocks, strict=True):
-            h = conv.convolve(h, take(h, block.targets), block.edges) * self.gain
+            blocks.insert(0, block := self._block(graph, nodes, (ends, others), cold))
+            nodes, ends = block.inputs, ends if block.targets is None else block.targets[ends]
+        h = inputs = self.inputs(graph, nodes, cold)
+        for conv, block in zip(cast(list[PinSAGEConv], self.convs), blocks, strict=True):
+            h = conv.convolve(h, take(h, block.targets), block.matrix, self.gain)
             inputs = take(inputs, block.targets)
-        return self._output(h, inputs)
+        return take(self._output(h, inputs), position)
 
     def embed_all_items(self, graph: Graph) -> Tensor:
         """Layer by layer, so that no item's layer is computed twice."""
@@ -151,29 +166,55 @@ class PinSAGE(GraphRecommender):
         runs = torch.arange(graph.num_items, device=device).split(ITEMS_PER_BLOCK)
         h = inputs = torch.cat([self.inputs(graph, items) for items in runs])
         blocks = [self._block(graph, items) for items in runs]
-        convs = cast(list[PinSAGEConv], list(self.convs))
-        for conv in convs:
+        for conv in cast(list[PinSAGEConv], self.convs):
             parts = zip(blocks, runs, strict=True)
             h = torch.cat(
-                [conv.convolve(take(h, b.inputs), take(h, own), b.edges) for b, own in parts]
+                [
+                    conv.convolve(take(h, b.inputs), take(h, own), b.matrix, self.gain)
+                    for b, own in parts
+                ]
             )
-            h = h * self.gain
         return self._output(h, inputs)
 
     def _output(self, h: Tensor, inputs: Tensor) -> Tensor:
         if not self.skip:
             return self.head(h)
-        return torch.add(inputs / inputs.size(1) ** 0.5, self.head(h), alpha=HEAD_SHARE)
+        return torch.add(inputs * inputs.size(1) ** -0.5, self.head(h), alpha=HEAD_SHARE)
 
     def _block(
-        self, graph: Graph, items: Tensor, hidden: Pattern | None = None, cold: Tensor | None = None
+        self,
+        graph: Graph,
+        items: Tensor | None,
+        cut: tuple[Tensor, Tensor] | None = None,
+        cold: Tensor | None = None,
     ) -> Block:
-        visits, neighbors = (take(part, items) for part in self.neighborhoods(graph))
-        if hidden is not None:
-            neighbors.masked_fill_(hidden.contains(items.unsqueeze(1), neighbors), -1)
+        """`cut` holds positions among `items`, and for each the neighbour that it must not see."""
+        whole = self._whole_block(graph).matrix
+        parts = whole.pattern.col, whole.weight
+        neighbors, weights = (take(part.view(graph.num_items, -1), items) for part in parts)
+        weights = weights.to(self.inputs.degree.dtype, copy=True)
+        if cut is not None:
+            is_kept = take(neighbors, cut[0]) != cut[1].unsqueeze(1)
+            rows = cut[0].unsqueeze(1).expand_as(is_kept)
+            weights.scatter_reduce_(0, rows, take(weights, cut[0]) * is_kept, "amin")
         if cold is not None:
-            neighbors.masked_fill_(cold[items].unsqueeze(1), -1)
-        return Block.around(items, neighbors, visits if self.pooling == "importance" else None)
+            weights *= ~take(cold, items).unsqueeze(1)
+        if self.pooling != "max":
+            weights /= weights.sum(1, keepdim=True).clamp(min=1)
+        if items is None:  # its pattern has been transposed before
+            return Block(None, None, SparseMatrix(whole.pattern, weights.flatten()))
+        return Block.around(items, neighbors, weights, graph.num_items)
+
+    def _whole_block(self, graph: Graph) -> Block:
+        def build() -> Block:
+            visits, neighbors = self.neighborhoods(graph)
+            is_there, itself = neighbors >= 0, torch.arange(graph.num_items).to(neighbors)
+            weights = visits.clamp(min=0) if self.pooling == "importance" else is_there.float()
+            return Block.around(
+                None, neighbors.where(is_there, itself.unsqueeze(1)), weights, graph.num_items
+            )
+
+        return graph.interactions.memo(("block", self.walks, self.pooling), build)
 
     def _queries(self, graph: Graph, users: Tensor, request: Request) -> Tensor:
         """One item stands in for each user: on average, their mean."""
@@ -181,9 +222,3 @@ class PinSAGE(GraphRecommender):
         if request.batch is not None and request.batch.queries is not None:
             queries[: len(request.batch)] = request.batch.queries
         return queries
-
-    def _links(self, graph: Graph, queries: Tensor, request: Request) -> Pattern | None:
-        if not (self.training and self.hide_targets) or request.positives is None:
-            return None
-        ends = torch.cat([queries, request.positives]), torch.cat([request.positives, queries])
-        return Pattern(*ends, (graph.num_items, graph.num_items))

@@ -7,7 +7,7 @@ from torchrec_gnn.models.base import Init, TableRecommender, reset_table
 from torchrec_gnn.models.history import histories, user_blocks
 from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.simplex_conv import Pooling, SimpleXConv
-from torchrec_gnn.ops import Pattern, take
+from torchrec_gnn.ops import Pattern, distinct_ids, take
 from torchrec_gnn.options import Count, UpToOne, checked
 
 
@@ -78,8 +78,9 @@ class SimpleX(TableRecommender):
         items = self.extra.get("history", self.tables.item)
         if self.conv.pooling == "mean":
             return self.conv.convolve(items, users, edges)
-        used, position = edges.pattern.col.unique(return_inverse=True)  # only these need keys
-        edges = Edges(Pattern(edges.pattern.row, position, (len(users), len(used))), edges.weight)
+        used, position = distinct_ids(edges.pattern.col, len(items))  # only these need keys
+        pattern = Pattern.of_rows(edges.pattern.row, position, (len(users), len(used)))
+        edges = Edges(pattern, edges.weight)
         return self.conv.convolve(take(items, used), users, edges, self._padded_length(graph))
 
     def _padded_length(self, graph: Graph) -> int | None:

@@ -1,12 +1,25 @@
 """What the layers share: a weighted sum over each node's neighbours."""
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric import nn as geometric_nn
 from torch_geometric.nn import MessagePassing
 
-from torchrec_gnn.ops import SparseMatrix, spmm_and_take, take
+from torchrec_gnn.ops import SparseMatrix, linear, spmm_and_take, take
+
+
+class Linear(geometric_nn.Linear):
+    """PyG's, with its lazy width and its initialisers, on `ops.linear`."""
+
+    def forward(self, x: Tensor | tuple[Tensor, Tensor], slope: float = 1) -> Tensor:
+        return linear(x, self.weight, self.bias, slope)
+
+    def initialize_parameters(self, module: Any, inputs: tuple) -> None:
+        x = inputs[0]
+        super().initialize_parameters(module, (x if isinstance(x, Tensor) else torch.cat(x, -1),))
 
 
 class WeightedSumPassing(MessagePassing):

@@ -11,6 +11,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size, SparseTensor
 
 from torchrec_gnn.ops import Pattern, SparseMatrix
+from torchrec_gnn.ops.backend import can_read
 
 # Sorting a graph costs more than propagating over it, so the result lives as long as the graph.
 # It is kept here rather than on a layer, where it would be copied and saved with the weights.
@@ -105,7 +106,7 @@ def both_of(x: Tensor | OptPairTensor) -> tuple[Tensor, Tensor]:
 
 def _can_compare(weight: Tensor) -> bool:
     """Learnt weights need a fresh autograd graph, and comparing on a GPU would stall it."""
-    return weight.is_cpu and not weight.requires_grad
+    return can_read(weight) and not weight.requires_grad
 
 
 def _is_adjacency(edge_index: Adj) -> bool:

@@ -1,14 +1,12 @@
 from typing import Literal, NamedTuple, get_args
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
 from torchrec_gnn.nn.edges import Edges, both_of
-from torchrec_gnn.ops import SparseMatrix, take
+from torchrec_gnn.ops import SparseMatrix, leaky_relu, take
 
 Adjacency = Literal["mean", "symmetric"]
 Activation = Literal["separate", "joint", "none"]
@@ -117,8 +115,11 @@ class NGCFConv(WeightedSumPassing):
             total = side + own
         else:
             total = side = torch.addcmul(side, take(around.loops, rows), own)
-        first, second = self.lin_sum(total), self.lin_product(side * own)
-        if self.activation == "separate":
-            return F.leaky_relu(first, NEGATIVE_SLOPE) + F.leaky_relu(second, NEGATIVE_SLOPE)
-        out = first + second
-        return F.leaky_relu(out, NEGATIVE_SLOPE) if self.activation == "joint" else out
+        each, both = (
+            NEGATIVE_SLOPE if self.activation == name else 1 for name in ("separate", "joint")
+        )
+        first, second = (
+            lin(x, slope=each) if isinstance(lin, Linear) else leaky_relu(x, each)
+            for lin, x in ((self.lin_sum, total), (self.lin_product, side * own))
+        )
+        return leaky_relu(first + second, both)

@@ -1,13 +1,11 @@
 from typing import Literal, get_args
 
-import torch
 from torch import Tensor
-from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
 from torchrec_gnn.nn.edges import Edges, both_of
-from torchrec_gnn.ops import unit
+from torchrec_gnn.ops import SparseMatrix, unit
 
 Pooling = Literal["importance", "mean", "max"]
 
@@ -68,11 +66,14 @@ class PinSAGEConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         x = both_of(x)
-        return self.convolve(*x, Edges.read(x, edge_index, edge_weight, size))
-
-    def convolve(self, sources: Tensor, targets: Tensor, edges: Edges) -> Tensor:
+        edges = Edges.read(x, edge_index, edge_weight, size)
         if self.pooling != "importance" and edges.weight is not None and (edges.weight != 1).any():
             raise ValueError(f"{self.pooling} pooling has no use for edge weights")
-        matrix = edges.normalized(0 if self.pooling == "max" else 1, 0, sources.dtype)
-        pooled = self.send(matrix, self.lin_neighbor(sources).relu())[0]
-        return unit(self.lin(torch.cat([targets, pooled], dim=-1)).relu())
+        return self.convolve(*x, edges.normalized(0 if self.pooling == "max" else 1, 0, x[0].dtype))
+
+    def convolve(
+        self, sources: Tensor, targets: Tensor, matrix: SparseMatrix, length: float = 1
+    ) -> Tensor:
+        """The matrix holds :math:`a`, or for the maximum ones. The output has this `length`."""
+        pooled = self.send(matrix, self.lin_neighbor(sources, slope=0))[0]
+        return unit(self.lin((targets, pooled), slope=0), length)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
 from torchrec_gnn.nn.edges import Edges, both_of
 from torchrec_gnn.ops import SparseMatrix, take
 
@@ -42,9 +42,9 @@ class SimpleXConv(WeightedSumPassing):
         if not 0 <= gate <= 1:
             raise ValueError(f"gate must lie in [0, 1], got {gate}")
         self.channels, self.pooling, self.gate = channels, pooling, gate
-        self.lin = nn.Linear(channels, channels, bias=False)
+        self.lin = Linear(channels, channels, bias=False)
         if pooling != "mean":
-            self.lin_key = nn.Linear(channels, channels)
+            self.lin_key = Linear(channels, channels)
         if pooling == "self_attention":
             self.query = nn.Linear(channels, 1, bias=False)
         self.reset_parameters()
@@ -87,6 +87,9 @@ class SimpleXConv(WeightedSumPassing):
         else:
             logits = (take(targets, row) * take(keys, col)).sum(1)
         logits = logits.to(sources.dtype)  # autocast may have lowered it
+        is_there = None if edges.weight is None else edges.weight != 0
+        if is_there is not None:  # so that it is no row's peak
+            logits = logits.masked_fill(~is_there, torch.finfo(logits.dtype).min / 2)
         zeros = logits.new_zeros(len(targets))
         padded = padded_length is not None
         peak = zeros.scatter_reduce(0, row, logits.detach(), "amax", include_self=padded)
@@ -95,5 +98,6 @@ class SimpleXConv(WeightedSumPassing):
             shares = shares * edges.weight.to(shares.dtype)
         total = zeros.index_add(0, row, shares)
         if padded_length is not None:
-            total = total + (padded_length - edges.pattern.row_lengths).clamp(min=0) * (-peak).exp()
+            lengths = Edges(edges.pattern, is_there).target_degree(total.dtype).squeeze(1)
+            total = total + (padded_length - lengths).clamp(min=0) * (-peak).exp()
         return SparseMatrix(edges.pattern, shares / take(total.masked_fill(total == 0, 1), row))

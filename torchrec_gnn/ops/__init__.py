@@ -4,23 +4,30 @@ Each that runs at every step has one interface and two back ends: plain PyTorch,
 type, and a Numba kernel for large float32 work on the CPU.
 """
 
+from torchrec_gnn.ops.dense import Dropout, dropout, leaky_relu, linear
 from torchrec_gnn.ops.draws import AbsentColumns, WeightedColumns, draw_below, draw_present
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
 from torchrec_gnn.ops.norms import half_sum_of_squares, unit
-from torchrec_gnn.ops.product import spmm, spmm_and_take, take
+from torchrec_gnn.ops.product import spmm, spmm_and_take
+from torchrec_gnn.ops.rows import distinct_ids, take
 from torchrec_gnn.ops.scores import sampled_scores
 from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
 from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
 
 __all__ = [
     "AbsentColumns",
+    "Dropout",
     "Pattern",
     "SparseMatrix",
     "TopK",
     "WeightedColumns",
+    "distinct_ids",
     "draw_below",
     "draw_present",
+    "dropout",
     "half_sum_of_squares",
+    "leaky_relu",
+    "linear",
     "most_overlapping",
     "most_visited",
     "sampled_scores",

@@ -14,6 +14,12 @@ T = TypeVar("T")
 
 # Multiply-adds in one call. Below this a job would spend longer loading a kernel than it saves.
 MIN_KERNEL_WORK = 2**22
+AS_IF_ON_A_GPU = False  # lets a machine without one test the code that it would run
+
+
+def can_read(tensor: Tensor) -> bool:
+    """Whether its values are at hand. Reading a GPU's would wait for all the work before them."""
+    return tensor.is_cpu and not AS_IF_ON_A_GPU
 
 
 def suits_kernels(work: int, *tensors: Tensor) -> bool:
@@ -22,7 +28,7 @@ def suits_kernels(work: int, *tensors: Tensor) -> bool:
         not torch.compiler.is_compiling()
         and work >= MIN_KERNEL_WORK
         and all(
-            tensor.is_cpu and (tensor.dtype == torch.float32 or not tensor.is_floating_point())
+            can_read(tensor) and (tensor.dtype == torch.float32 or not tensor.is_floating_point())
             for tensor in tensors
         )
     )

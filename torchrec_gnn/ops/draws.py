@@ -4,10 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from torchrec_gnn.ops.backend import array, kernels, suits_kernels
-from torchrec_gnn.ops.sparse import Pattern
-
-WORK_PER_SEARCH = 2048  # a search through all rows at once misses the cache at every step
+from torchrec_gnn.ops.sparse import Pattern, search_rows
 
 
 def draw_below(limits: Tensor, count: int, generator: Generator | None) -> Tensor:
@@ -76,10 +73,6 @@ class AbsentColumns:
         first, last = self.cut[self.indptr[rows]], self.cut[self.indptr[rows + 1]]
         point = draw_below(self.length - (last - first), count, generator)
         wanted = point + (rows * self.length).unsqueeze(1)
-        if suits_kernels(point.numel() * WORK_PER_SEARCH, point):
-            passed = torch.empty_like(point)
-            kernels().search_rows(*map(array, (self.indptr, self.seams, rows, wanted, passed)))
-        else:
-            passed = torch.searchsorted(self.seams, wanted, right=True)
+        passed = search_rows(self.indptr, self.seams, rows, wanted)
         point += self.cut.take(passed).sub_(first.unsqueeze(1))
         return point if self.ends is None else torch.searchsorted(self.ends, point, right=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchrec_gnn.ops.backend import array, kernels
 from torchrec_gnn.ops.sparse import Pattern
-from torchrec_gnn.ops.topk import TopK, in_order
+from torchrec_gnn.ops.topk import TopK
 
 
 def most_overlapping(pattern: Pattern, k: int, weight: Tensor) -> TopK:
@@ -31,4 +31,10 @@ def _search(kernel: Callable[..., None], pattern: Pattern, k: int, *options: Any
     shape = pattern.shape[0], min(k, pattern.shape[0])
     scores, found = torch.full(shape, -torch.inf, dtype=torch.float32), torch.full(shape, -1)
     kernel(*arrays, *options, array(scores), array(found), torch.get_num_threads())
-    return TopK(*(part.to(pattern.row.device) for part in in_order(scores, found)))
+    return TopK(*(part.to(pattern.row.device) for part in _in_order(scores, found)))
+
+
+def _in_order(scores: Tensor, indices: Tensor) -> TopK:
+    indices, by_index = indices.sort()
+    scores, by_score = scores.gather(1, by_index).sort(descending=True, stable=True)
+    return TopK(scores, indices.gather(1, by_score).masked_fill_(scores == -torch.inf, -1))

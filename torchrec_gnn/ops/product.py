@@ -7,15 +7,8 @@ from torch import Tensor
 
 from torchrec_gnn.ops.backend import check_bounds, suits_kernels
 from torchrec_gnn.ops.bags import Bags
+from torchrec_gnn.ops.rows import add_rows, take
 from torchrec_gnn.ops.sparse import SparseMatrix
-
-
-def take(x: Tensor, rows: Tensor | None) -> Tensor:
-    """`x[rows]`, or all of `x`. Unlike plain indexing, its gradient is reproducible on the CPU."""
-    if rows is None:
-        return x
-    taken = x.index_select(0, rows.flatten())
-    return taken if rows.dim() == 1 else taken.unflatten(0, rows.shape)
 
 
 def spmm(matrix: SparseMatrix, x: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -63,10 +56,10 @@ class _Product(torch.autograd.Function):
             grad = ctx.selected.transposed(matrix.shape[1]).times(grad)
         else:
             if ctx.rows is not None:
-                grad = grad.new_zeros(matrix.shape[0], grad.size(1)).index_add_(0, ctx.rows, grad)
+                grad = add_rows(grad.new_zeros(matrix.shape[0], grad.size(1)), ctx.rows, grad)
             grad = spmm(matrix.transposed, grad)
         if ctx.taken is not None:
-            grad.index_add_(0, ctx.taken, grad_taken)
+            add_rows(grad, ctx.taken, grad_taken)
         return None, grad, None, None
 
 

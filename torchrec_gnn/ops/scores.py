@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from torchrec_gnn.ops.backend import array, check_bounds, kernels, suits_kernels
 from torchrec_gnn.ops.bags import Bags
-from torchrec_gnn.ops.product import take
+from torchrec_gnn.ops.rows import take
 
 
 def sampled_scores(queries: Tensor, table: Tensor, index: Tensor) -> Tensor:

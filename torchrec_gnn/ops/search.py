@@ -15,6 +15,7 @@ HAS_FAST_INT8 = bool(torch.cpu.get_capabilities().get("avx512_vnni"))
 MIN_INT8_WIDTH, MIN_INT8_ITEMS, MIN_INT8_QUERIES = 16, 2048, 256
 MAX_SCORED_SHARE = 0.05  # above it, the scores lie too close together for 8 bits to part them
 ROUNDING = 0.02  # in steps; covers float32's own error
+EXACT = np.ones(1, np.float32), np.zeros(1, np.float32)  # one query's unit and margin
 
 
 class Search:
@@ -46,10 +47,15 @@ class Search:
         indptr, indices = excluded.memo("arrays", lambda: [*map(array, excluded.compressed[:2])])
         cursors, ends = indptr[rows], indptr[1:][rows]
         shape = len(queries), min(k, len(self.table))
-        scores, found = np.full(shape, -np.inf, np.float32), np.full(shape, -1)
+        scores, found = np.empty(shape, np.float32), np.empty(shape, np.int64)
+        scores.fill(-np.inf)
+        found.fill(-1)
         if len(queries) == 1:
-            left, right, bounds, scales = self._estimator(queries, self.in_8_bits)
-            tile = _product(left, right.T).numpy()
+            if self.in_8_bits:
+                left, right, bounds, scales = self._estimator(queries, True)
+                tile = _product(left, right.T).numpy()
+            else:  # NumPy's calls cost a fraction of PyTorch's
+                tile, bounds, scales = queries @ self.table.T, EXACT, self.ones
             own, items = (queries, *bounds, cursors, ends), (self.table, scales, indices)
             self.kernels.search_alone(tile, own, items, (scores, found))
             return scores, found

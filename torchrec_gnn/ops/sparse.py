@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from torchrec_gnn.ops.backend import check_bounds, suits_kernels
+from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
 from torchrec_gnn.ops.bags import MAX_TRANSPOSED_ENTRIES, Bags
+from torchrec_gnn.ops.rows import take
 
 T = TypeVar("T")
 
 WORK_PER_SORTED_ENTRY = 64
+WORK_PER_SEARCH = 2048  # a search through all rows at once misses the cache at every step
 
 
 class Compressed(NamedTuple):
@@ -35,8 +37,19 @@ class Pattern:
 
     def __init__(self, row: Tensor, col: Tensor, shape: tuple[int, int]) -> None:
         self.row, self.col, self.shape = row, col, shape
-        self.flipped = False
+        self.flipped = self.is_sorted = False
         self._memo: dict[Hashable, Any] = {}
+
+    @staticmethod
+    def of_rows(row: Tensor, col: Tensor, shape: tuple[int, int]) -> Pattern:
+        """Entries that are in bounds and sorted by row, taken on trust. It serves only products."""
+        pattern, dtype = Pattern(row, col, shape), _index_type(len(row), shape)
+        pattern.is_sorted = True
+        order = torch.arange(len(row), dtype=dtype, device=row.device)
+        pattern.memo(
+            "compressed", lambda: Compressed(_starts(row, shape[0], dtype), col.to(dtype), order)
+        )
+        return pattern
 
     def __len__(self) -> int:
         return self.row.numel()
@@ -67,12 +80,20 @@ class Pattern:
     def row_lengths(self) -> Tensor:
         return self.memo("row_lengths", lambda: self.compressed.indptr.diff().long())
 
-    def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The entries of these rows, as (position in `rows`, position in `compressed`)."""
+    def entries_of(self, rows: Tensor, total: int | None = None) -> tuple[Tensor, Tensor]:
+        """The entries of these rows, as (position in `rows`, position in `compressed`).
+
+        A `total` spares reading their number. If it is too high, the last row has more, at -1.
+        """
         lengths = self.row_lengths[rows]
-        owner = torch.repeat_interleave(lengths)
-        shift = self.compressed.indptr[rows] - (lengths.cumsum(0) - lengths)
-        return owner, torch.arange(len(owner), device=owner.device) + shift[owner]
+        ends = lengths.cumsum(0)
+        shift = self.compressed.indptr[rows] - (ends - lengths)
+        if total is None:
+            owner = torch.repeat_interleave(lengths)
+            return owner, take(shift, owner).add_(torch.arange(len(owner), device=rows.device))
+        slots = torch.arange(total, device=rows.device)
+        owner = torch.searchsorted(ends, slots, right=True).clamp_(max=len(rows) - 1)
+        return owner, (slots + shift[owner]).masked_fill_(slots >= ends[-1], -1)
 
     def contains(self, row: Tensor, col: Tensor) -> Tensor:
         """Whether each (row, column) is an entry. The two broadcast; column -1 is never one."""
@@ -80,8 +101,11 @@ class Pattern:
         if not len(self):
             return torch.zeros_like(wanted, dtype=torch.bool)
         keys = self.memo("sorted_keys", lambda: self._keys()[self.compressed.order])
-        found = keys[torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)]
-        return (found == wanted) & (col >= 0)
+        if wanted.dim() == 2 and row.shape == (len(wanted), 1):
+            after = search_rows(self.compressed.indptr, keys, row.squeeze(1), wanted)
+        else:
+            after = torch.searchsorted(keys, wanted, right=True)
+        return (take(keys, after.sub_(1).clamp_(min=0)) == wanted) & (col >= 0)
 
     def check_bounds(self) -> None:
         check_bounds(self.row, self.shape[0], "node index")
@@ -92,18 +116,41 @@ class Pattern:
 
     def _compress(self) -> Compressed:
         other = self._memo.get((not self.flipped, "compressed"))
-        small = max(len(self), *self.shape) <= MAX_TRANSPOSED_ENTRIES
-        if other and small and suits_kernels(len(self) * WORK_PER_SORTED_ENTRY, self.row):
+        dtype = _index_type(len(self), self.shape)
+        if (
+            other
+            and dtype == torch.int32
+            and suits_kernels(len(self) * WORK_PER_SORTED_ENTRY, self.row)
+        ):
             return Compressed(*Bags(*other).transposed(self.shape[0]))
-        self.check_bounds()
-        dtype, keys = torch.int32 if small else torch.int64, self._keys()
-        indptr = self.row.new_zeros(self.shape[0] + 1, dtype=dtype)
-        indptr[1:] = torch.bincount(self.row, minlength=self.shape[0]).cumsum(0)
-        if (keys[1:] >= keys[:-1]).all():
-            order = torch.arange(len(self), dtype=dtype, device=keys.device)
-            return Compressed(indptr, self.col.to(dtype, copy=True), order)
-        order = keys.argsort(stable=True)
-        return Compressed(indptr, self.col.to(dtype)[order], order.to(dtype))
+        keys = self._keys()
+        if other is None:  # otherwise it is checked, and a step may be asking
+            self.check_bounds()
+            if (keys[1:] >= keys[:-1]).all():
+                return Pattern.of_rows(self.row, self.col.clone(), self.shape).compressed
+        # NumPy's sort is several times faster on small graphs.
+        order = torch.from_numpy(array(keys).argsort()) if can_read(keys) else keys.argsort()
+        indptr = _starts(take(self.row, order), self.shape[0], dtype)
+        return Compressed(indptr, take(self.col, order).to(dtype), order.to(dtype))
+
+
+def search_rows(indptr: Tensor, keys: Tensor, rows: Tensor, wanted: Tensor) -> Tensor:
+    """`searchsorted(keys, wanted, right=True)`, if `wanted[n]` is among the keys of `rows[n]`."""
+    if not suits_kernels(wanted.numel() * WORK_PER_SEARCH, wanted):
+        return torch.searchsorted(keys, wanted, right=True)
+    check_bounds(rows, len(indptr) - 1, "row")
+    found = wanted.new_empty(wanted.shape)
+    kernels().search_rows(*map(array, (indptr, keys, rows, wanted, found)))
+    return found
+
+
+def _index_type(entries: int, shape: tuple[int, int]) -> torch.dtype:
+    return torch.int32 if max(entries, *shape) <= MAX_TRANSPOSED_ENTRIES else torch.int64
+
+
+def _starts(sorted_rows: Tensor, count: int, dtype: torch.dtype) -> Tensor:
+    rows = torch.arange(count + 1, dtype=sorted_rows.dtype, device=sorted_rows.device)
+    return torch.searchsorted(sorted_rows.contiguous(), rows, out_int32=dtype == torch.int32)
 
 
 class SparseMatrix:
@@ -134,5 +181,6 @@ class SparseMatrix:
         if side not in self._sorted:
             with torch.inference_mode(False):
                 order = self.pattern.compressed.order
-                self._sorted[side] = self.weight.detach().index_select(0, order)
+                weight, is_sorted = self.weight.detach(), self.pattern.is_sorted
+                self._sorted[side] = weight if is_sorted else take(weight, order)
         return self._sorted[side]

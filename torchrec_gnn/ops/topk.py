@@ -45,14 +45,7 @@ def top_k_of_scores(scores: Tensor, k: int, excluded: Pattern, rows: Tensor) -> 
     owner, entry = excluded.entries_of(rows)
     scores[owner, excluded.compressed.indices[entry]] = -torch.inf
     best, indices = scores.topk(min(k + 1, scores.size(1)))
-    if k < scores.size(1):
-        # `topk` settles a tie across the cut as it likes, so those rows get a stable sort.
-        tied = best[:, k - 1] == best[:, k]
-        indices[tied] = scores[tied].argsort(descending=True, stable=True)[:, : k + 1]
-    return in_order(best[:, :k], indices[:, :k])
-
-
-def in_order(scores: Tensor, indices: Tensor) -> TopK:
-    indices, by_index = indices.sort()
-    scores, by_score = scores.gather(1, by_index).sort(descending=True, stable=True)
-    return TopK(scores, indices.gather(1, by_score).masked_fill_(scores == -torch.inf, -1))
+    # `topk` settles ties as it likes, so the rows that have one get a stable sort.
+    tied = (best[:, 1:] == best[:, :-1]).any(1).nonzero().squeeze(1)
+    indices[tied] = scores[tied].argsort(descending=True, stable=True)[:, : k + 1]
+    return TopK(best[:, :k], indices.masked_fill_(best == -torch.inf, -1)[:, :k])

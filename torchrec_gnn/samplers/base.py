@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from torchrec_gnn.batch import Batch
@@ -62,8 +63,16 @@ class Sampler(Described):
 
     def batches(self, batch_size: int, generator: Generator, epoch: int = 1) -> Iterator[Batch]:
         """One epoch, whose number counts from 1. All chance comes from `generator`."""
-        for users, positives, *queries in self._rows(generator).split(batch_size, dim=1):
-            batch = Batch(users, positives.unsqueeze(1), queries=queries[0] if queries else None)
+        rows, batch_size = self._rows(generator), min(batch_size, self.num_rows)
+        degrees = F.pad(
+            self.graph.to_users.pattern.row_lengths[rows[0]], (0, -rows.size(1) % batch_size)
+        )
+        sums = degrees.view(-1, batch_size).sum(1).tolist()  # the epoch's one read
+        for (users, positives, *queries), total in zip(
+            rows.split(batch_size, 1), sums, strict=True
+        ):
+            query = queries[0] if queries else None
+            batch = Batch(users, positives.unsqueeze(1), queries=query, degree_sum=total)
             yield self.complete(batch, generator, epoch)
 
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:

@@ -32,19 +32,22 @@ class Recommendations:
     """
 
     def __init__(self, asked: list[str], found: TopK, dataset: Dataset) -> None:
-        self._asked, self._dataset = asked, dataset
-        positions = found.indices.cpu().numpy()
-        self._owners, self._places = is_filled = (positions >= 0).nonzero()
-        self._positions = positions[is_filled]
-        self.scores: np.ndarray = found.scores.cpu().numpy()[is_filled]
+        self._asked, self._found, self._dataset = asked, found, dataset
+        positions = found.indices.numpy(force=True)
+        self._is_filled = positions >= 0
+        self._positions = positions[self._is_filled]
 
     @cached_property
     def users(self) -> list[str]:
-        return _pick(self._asked, self._owners)
+        return _pick(self._asked, self._is_filled.nonzero()[0])
 
     @property
     def ranks(self) -> np.ndarray:
-        return self._places + 1
+        return self._is_filled.nonzero()[1] + 1
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self._found.scores.numpy(force=True)[self._is_filled]
 
     @cached_property
     def items(self) -> list[str]:

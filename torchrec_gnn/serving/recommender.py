@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -202,6 +202,8 @@ class Recommender:
 
 
 def _listed(name: str, ids: Any) -> list[str]:
+    if type(ids) is str:
+        return [ids]
     is_one = isinstance(ids, str) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) == 0
     return as_text(name, [ids.item() if hasattr(ids, "item") else ids] if is_one else ids)
 
@@ -212,7 +214,7 @@ def _by_name(history: Any) -> dict[str, list[str]]:
 
 
 def _check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name}={value!r}: should be a whole number, {least} or more")
 
 

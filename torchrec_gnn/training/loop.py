@@ -99,8 +99,12 @@ class Trainer:
         return {key: value.to("cpu", copy=True) for key, value in self.learnt.state_dict().items()}
 
     def state_dict(self) -> dict[str, Any]:
+        """It shares the live tensors."""
         position = {"epoch": self.epoch, "cuts": self.cuts, "path": list(self.path)}
-        return position | {"weights": self.weights(), "optimizer": self.optimizer.state_dict()}
+        return position | {
+            "weights": dict(self.learnt.state_dict()),
+            "optimizer": self.optimizer.state_dict(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch, self.cuts, self.path = state["epoch"], state["cuts"], list(state["path"])

@@ -135,6 +135,8 @@ class Run:
                     )
                     break
         self._save("choose", force=True)
+        if self.recipe.protocol in ("refit", "final"):  # later checkpoints hold this state too
+            progress.trainers["choose"] = trainer.state_dict() | {"weights": trainer.weights()}
 
         # An off-schedule last evaluation stays out of the checkpoint: a longer run would not have
         # made it, and a resumed one must equal that.

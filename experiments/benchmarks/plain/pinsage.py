@@ -61,11 +61,16 @@ class PlainPinSAGE(Plain):
         h = inputs = ids + degree.log1p() * model.inputs.degree
         for conv, (own, edge_index, weights) in zip(model.convs, blocks[::-1], strict=True):
             shape = len(h), len(own)
-            pool = partial(self.propagation, edge_index=edge_index, edge_weight=weights, size=shape)
+            pool = partial(self._pool, edge_index, weights, shape)
             h = pinsage_layer(conv, pool, h, F.embedding(own, h))
             h, inputs = h * model.gain, F.embedding(own, inputs)
         head = linear(model.head[2], linear(model.head[0], h).relu())
         return inputs / width**0.5 + HEAD_SHARE * head
+
+    def _pool(
+        self, edge_index: Tensor, weights: Tensor, size: tuple[int, int], h: Tensor
+    ) -> Tensor:
+        return self.propagation((h, None), edge_index, weights, size)
 
 
 def pinsage_layer(conv: Any, pool: Callable, sources: Tensor, targets: Tensor) -> Tensor:

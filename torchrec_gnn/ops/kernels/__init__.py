@@ -1,7 +1,9 @@
 """Numba kernels for the CPU, compiled on first use and cached on disk.
 
-They trust their indices, and their results do not depend on the number of threads.
+They trust their indices. With the same number of threads, they give the same result.
 """
+
+import threading
 
 import numba
 import torch
@@ -10,10 +12,17 @@ from torchrec_gnn.ops.kernels.dots import sampled_dots
 from torchrec_gnn.ops.kernels.draws import search_rows
 from torchrec_gnn.ops.kernels.entries import nonzero_entries, select_rows, transpose
 from torchrec_gnn.ops.kernels.heaps import push_tile, quantize, search_alone, sort_heaps
+from torchrec_gnn.ops.kernels.linear import linear_backward, linear_forward
 from torchrec_gnn.ops.kernels.neighbors import tally_shared_columns, tally_walks
+from torchrec_gnn.ops.kernels.rows import add_rows, drop_out, look_up, unit_rows, unit_rows_backward
 
 __all__ = [
+    "add_rows",
+    "drop_out",
     "follow_torch_threads",
+    "linear_backward",
+    "linear_forward",
+    "look_up",
     "nonzero_entries",
     "push_tile",
     "quantize",
@@ -25,12 +34,17 @@ __all__ = [
     "tally_shared_columns",
     "tally_walks",
     "transpose",
+    "unit_rows",
+    "unit_rows_backward",
 ]
 
 
+_set = threading.local()  # Numba's count is per thread too
+
+
 def follow_torch_threads() -> None:
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    # The two share an OpenMP runtime, whose thread count Numba overwrites when it starts.
-    if torch.get_num_threads() != threads:
+    if (threads := torch.get_num_threads()) != getattr(_set, "threads", None):
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        # The two share an OpenMP runtime, whose thread count Numba overwrites when it starts.
         torch.set_num_threads(threads)
+        _set.threads = threads

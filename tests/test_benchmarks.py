@@ -1,10 +1,16 @@
 import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 from experiments.benchmarks import inputs
+from experiments.benchmarks.layers import contenders
 from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.plain.graph_models import joint_edges
 
 OPTIONS = argparse.Namespace(data_root=None, device="cpu")
 
@@ -28,3 +34,20 @@ def test_a_peer_does_the_same_work(recipe):
         found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
         gradients.append(torch.cat([gradient.flatten() for gradient in found]))
     torch.testing.assert_close(*gradients, atol=1e-5 * gradients[1].abs().max(), rtol=1e-4)
+
+
+def test_layers_and_their_peers_give_the_same_vectors():
+    pairs = inputs.graph("random_3000", OPTIONS).interactions
+    x = torch.randn(sum(pairs.shape), 20)
+    for ours, peer in contenders(joint_edges(pairs), *x.shape).values():
+        torch.testing.assert_close(ours(x), peer(x))
+
+
+def test_the_command_prints_a_ratio_for_each_measure():
+    suites = "epochs steps layers ranking sampling set_up loading floors".split()
+    options = "--rounds=1 --seconds=0 --rows=9000 --models=sage --suites".split()
+    command = sys.executable, "-m", "experiments.benchmarks", "demo:16", *options, *suites
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+    ratios = re.findall(r"^\|.* \| ([\d.e+-]+)× ", output, re.MULTILINE)
+    assert len(ratios) == 1 + 1 + 5 + 3 + 6 + 4 + 1 + 7
+    assert min(map(float, ratios)) > 0

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from experiments.composing import job, options_of
 from experiments.grid import planted_clusters
 from torchrec_gnn.cli.schema import build, build_model
-from torchrec_gnn.ops import backend, dense
+from torchrec_gnn.ops import backend, dense, draws
 from torchrec_gnn.training import Trainer
 
 # The larger catalogue makes PinSAGE and the batches number their items.
@@ -49,6 +49,7 @@ def test_a_step_reads_nothing_back_and_gives_the_cpus_gradients(monkeypatch, rec
     data = FEATURED if recipe == "model=pinsage" else DATA
     model = build_model(config.model, data)
     monkeypatch.setattr(dense, "WORK_PER_DRAW", 0)  # the CPU's own dropout has other masks
+    monkeypatch.setattr(draws, "WORK_PER_DRAW", 0)  # and so have its draws
     for on_gpu in False, True:
         monkeypatch.setattr(backend, "AS_IF_ON_A_GPU", on_gpu)
         parts = copy.deepcopy(model), build("loss", config.loss), build("sampler", config.sampler)

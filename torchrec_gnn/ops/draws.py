@@ -4,7 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
+from torchrec_gnn.ops.backend import array, check_bounds, kernels, suits_kernels
 from torchrec_gnn.ops.sparse import Pattern, search_rows
+
+WORK_PER_DRAW = 512
 
 
 def draw_below(limits: Tensor, count: int, generator: Generator | None) -> Tensor:
@@ -70,6 +73,22 @@ class AbsentColumns:
 
     def draw(self, rows: Tensor, count: int, generator: Generator) -> Tensor:
         """`count` columns per row, with replacement. Every row must lack one."""
+        if suits_kernels(len(rows) * count * WORK_PER_DRAW, rows):
+            check_bounds(rows, len(self.indptr) - 1, "row")
+            out, seed = (
+                rows.new_empty(len(rows), count),
+                torch.randint(2**62, (), generator=generator),
+            )
+            line = (
+                self.indptr,
+                self.seams,
+                self.cut,
+                self.cut[:0] if self.ends is None else self.ends,
+            )
+            kernels().draw_absent(
+                *map(array, line), self.length, array(rows), int(seed), array(out)
+            )
+            return out
         first, last = self.cut[self.indptr[rows]], self.cut[self.indptr[rows + 1]]
         point = draw_below(self.length - (last - first), count, generator)
         wanted = point + (rows * self.length).unsqueeze(1)

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from torchrec_gnn.ops.backend import array, check_bounds, kernels, suits_kernels
+from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
 from torchrec_gnn.ops.bags import Bags
 from torchrec_gnn.ops.rows import take
+
+PLAIN_PASSES, PRODUCTS_PER_LOOKUP = 8, 32
 
 
 def sampled_scores(queries: Tensor, table: Tensor, index: Tensor) -> Tensor:
@@ -16,10 +18,11 @@ def sampled_scores(queries: Tensor, table: Tensor, index: Tensor) -> Tensor:
     width = table.size(1)
     if queries.shape != (len(index), width):
         raise ValueError(f"expected queries of shape {(len(index), width)}, got {queries.shape}")
-    if suits_kernels(index.numel() * width, queries, table):
+    if suits_kernels(index.numel() * width * PLAIN_PASSES, queries, table):
         check_bounds(index, len(table), "row")
         return _SampledScores.apply(queries, table, index)
-    if index.size(1) * width > len(table):  # scoring the whole table then takes less memory
+    # On a GPU, memory decides. On the CPU a product costs more than a few lookups.
+    if index.size(1) * (min(width, PRODUCTS_PER_LOOKUP) if can_read(table) else width) > len(table):
         return (queries @ table.T).gather(1, index)
     return (queries.unsqueeze(1) * take(table, index)).sum(-1)
 

@@ -9,7 +9,7 @@ import numba
 import torch
 
 from torchrec_gnn.ops.kernels.dots import sampled_dots
-from torchrec_gnn.ops.kernels.draws import search_rows
+from torchrec_gnn.ops.kernels.draws import draw_absent, search_rows
 from torchrec_gnn.ops.kernels.entries import nonzero_entries, select_rows, transpose
 from torchrec_gnn.ops.kernels.heaps import push_tile, quantize, search_alone, sort_heaps
 from torchrec_gnn.ops.kernels.linear import linear_backward, linear_forward
@@ -18,6 +18,7 @@ from torchrec_gnn.ops.kernels.rows import add_rows, drop_out, look_up, unit_rows
 
 __all__ = [
     "add_rows",
+    "draw_absent",
     "drop_out",
     "follow_torch_threads",
     "linear_backward",

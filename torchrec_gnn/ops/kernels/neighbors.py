@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit, prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.draws import random
 from torchrec_gnn.ops.kernels.heaps import replace_worst
 
 Side = tuple[ndarray, ndarray]
@@ -53,7 +54,7 @@ def tally_walks(
                         touched[count] = here
                         count += tally[here] == 0
                         tally[here] += 1
-                    state, chance = _random(state)
+                    state, chance = random(state)
                     if chance < stop:
                         break
             _keep_best(tally, touched[:count], weight, scores[row], found[row])
@@ -74,14 +75,5 @@ def _keep_best(
 @njit(cache=True)
 def _step(state: np.uint64, side: Side, node: int) -> tuple[np.uint64, int]:
     indptr, indices = side
-    state, chance = _random(state)
+    state, chance = random(state)
     return state, int(indices[indptr[node] + int(chance * (indptr[node + 1] - indptr[node]))])
-
-
-@njit(cache=True)
-def _random(state: np.uint64) -> tuple[np.uint64, float]:
-    """SplitMix64. Saved models depend on these walks, so no library's generator may change them."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state, float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53

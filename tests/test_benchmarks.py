@@ -9,10 +9,15 @@ import torch
 
 from experiments.benchmarks import inputs
 from experiments.benchmarks.layers import contenders
-from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.plain import peers_of
 from experiments.benchmarks.plain.graph_models import joint_edges
 
 OPTIONS = argparse.Namespace(data_root=None, device="cpu")
+
+
+def gradient(loss, model):
+    found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+    return torch.cat([part.flatten() for part in found])
 
 
 @pytest.mark.usefixtures("either_backend")
@@ -25,15 +30,13 @@ def test_a_peer_does_the_same_work(recipe):
     for weight in trainer.learnt.parameters():  # some start too near zero to tell a difference
         weight.data.normal_(std=0.3)
     trainer.loss.margin = 0.2
-    peer, batch = peer_of(trainer), next(trainer.sampler.batches(40, torch.Generator()))
+    batch = next(trainer.sampler.batches(40, torch.Generator()))
     ours = sum(trainer.loss(trainer.model(trainer.graph, trainer.loss.extend(batch))).values())
-    theirs = peer.loss(batch)
-    torch.testing.assert_close(ours, theirs)
-    gradients = []
-    for loss, model in (ours, trainer.model), (theirs, peer):
-        found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
-        gradients.append(torch.cat([gradient.flatten() for gradient in found]))
-    torch.testing.assert_close(*gradients, atol=1e-5 * gradients[1].abs().max(), rtol=1e-4)
+    expected = gradient(ours, trainer.model)
+    for peer in peers_of(trainer):
+        torch.testing.assert_close(theirs := peer.loss(batch), ours)
+        tolerance = {"atol": 1e-5 * expected.abs().max(), "rtol": 1e-4}
+        torch.testing.assert_close(gradient(theirs, peer), expected, **tolerance)
 
 
 def test_layers_and_their_peers_give_the_same_vectors():

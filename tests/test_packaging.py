@@ -43,7 +43,18 @@ def test_recommending_does_not_wait_for_pyg(train, tmp_path):
     arguments = "-m", "torchrec_gnn", "recommend", "run", "--history", "jazz/wild-river"
     output, imported = imported_by(*arguments, cwd=tmp_path)
     assert len(output.splitlines()) == 11
-    assert not imported & {"torch_geometric", "hydra", "duckdb", "pandas"}
+    assert not imported & {"torch_geometric", "hydra", "duckdb", "pandas", "numba"}
+
+
+def test_top_k_is_exact_where_onednn_is_held_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    code = """if True:
+        import torch
+        from torchrec_gnn.ops import Pattern, top_k
+        queries, items, rows = torch.rand(600, 64), torch.rand(5000, 64), torch.arange(600)
+        found = top_k(queries, items, 20, Pattern(rows[:0], rows[:0], (600, 5000)), rows)
+        print(float((found.scores - (queries @ items.T).topk(20).values).abs().max()))"""
+    assert float(run(sys.executable, "-c", code, cwd=tmp_path).stdout) < 1e-4
 
 
 def test_every_subpackage_is_shipped():

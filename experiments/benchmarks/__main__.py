@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import sys
 import warnings
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import torch
 
 from experiments.benchmarks import inputs
 from experiments.benchmarks.timing import HEADER
+from torchrec_gnn import InputError
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 
 SUITES = "epochs steps layers ranking sampling set_up loading commands scaling floors".split()
@@ -57,4 +59,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"Error: {error}")

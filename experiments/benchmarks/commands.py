@@ -40,7 +40,13 @@ def commands(options: argparse.Namespace) -> Iterator[Row]:
 def _on(name: str, width: int, folder: Path, options: argparse.Namespace) -> Iterator[tuple]:
     inputs.write_splits(name, options, folder)
     settings = ["dataset=file", f"dataset.path={folder}", f"model.embedding_dim={width}"]
-    settings += ["protocol=paper", "train.epochs=0", "eval.ks=[20]", "wandb.mode=disabled"]
+    settings += [
+        "protocol=paper",
+        "train.epochs=0",
+        "dataset.cache=false",
+        "eval.ks=[20]",
+        "wandb.mode=disabled",
+    ]
 
     def fresh() -> str:
         return tempfile.mkdtemp(dir=folder)
@@ -48,7 +54,7 @@ def _on(name: str, width: int, folder: Path, options: argparse.Namespace) -> Ite
     def train() -> None:
         command("train", *settings, f"hydra.run.dir={fresh()}")
 
-    peer = "plain PyG script"
+    peer = "plain script"
     yield "`train`, 0 epochs", peer, race(train, partial(script, "train", folder, width), options)
     command("train", *settings, f"hydra.run.dir={(run := folder / 'run')}")
     for label, asked in ("one user", ["--user", "0"]), ("all users", ["--all"]):

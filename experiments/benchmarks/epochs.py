@@ -5,11 +5,12 @@ import itertools
 import json
 import math
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from experiments.benchmarks import inputs
-from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.plain import peers_of
 from experiments.benchmarks.processes import run_python
 from experiments.benchmarks.steps import stepper
 from experiments.benchmarks.timing import Row, seconds
@@ -20,20 +21,16 @@ PEER_SECONDS = 5  # times `--seconds`
 def epochs(options: argparse.Namespace) -> Iterator[Row]:
     for (name, width), recipe in itertools.product(options.cases, options.models):
         trainer = inputs.trainer(recipe, name, width, options)
-        peer = peer_of(trainer)
-        step, count = (
-            stepper(trainer, peer.step),
-            math.ceil(trainer.sampler.num_rows / trainer.batch_size),
-        )
-        step(), stepper(trainer, trainer.step)()  # the command then finds its kernels compiled
-        rounds = [
-            (
-                _epoch(recipe, name, width, options),
-                count * seconds(step, PEER_SECONDS * options.seconds),
-            )
-            for _ in range(options.rounds)
-        ]
-        yield Row(f"`{recipe}` epoch", f"{name}, {width}", peer.name, rounds)
+        steps = {peer.name: stepper(trainer, peer.step) for peer in peers_of(trainer)}
+        count, rounds = math.ceil(trainer.sampler.num_rows / trainer.batch_size), defaultdict(list)
+        for step in stepper(trainer, trainer.step), *steps.values():
+            step()  # warms the peers up, and compiles the kernels for the command
+        for _ in range(options.rounds):
+            ours = _epoch(recipe, name, width, options)
+            for peer, step in steps.items():
+                rounds[peer].append((ours, count * seconds(step, PEER_SECONDS * options.seconds)))
+        for peer, times in rounds.items():
+            yield Row(f"`{recipe}` epoch", f"{name}, {width}", peer, times)
 
 
 def _epoch(recipe: str, name: str, width: int, options: argparse.Namespace) -> float:
@@ -41,7 +38,12 @@ def _epoch(recipe: str, name: str, width: int, options: argparse.Namespace) -> f
     with tempfile.TemporaryDirectory() as folder:
         inputs.write_splits(name, options, Path(folder))
         data = "dataset=file", f"dataset.path={json.dumps(folder)}"
-        rest = "train.epochs=1", "wandb.mode=disabled", f"hydra.run.dir={json.dumps(folder)}"
+        rest = (
+            "dataset.cache=false",
+            "train.epochs=1",
+            "wandb.mode=disabled",
+            f"hydra.run.dir={json.dumps(folder)}",
+        )
         run_python(
             "-m",
             "torchrec_gnn",

@@ -10,7 +10,7 @@ from torch import Tensor
 from experiments.benchmarks import inputs
 from experiments.benchmarks.timing import Row, race
 from torchrec_gnn import ops
-from torchrec_gnn.ops.search import HAS_FAST_INT8, TILE
+from torchrec_gnn.ops.search import TILE, has_fast_int8
 
 ROWS, NEGATIVES, CACHED_ROWS = 512, 1500, 128
 
@@ -71,7 +71,7 @@ def _cases(pairs: ops.Pattern, width: int) -> dict[str, Case]:
 
 def _products(users: Tensor, items: Tensor) -> None:
     product: Callable[..., Tensor] = torch.mm
-    if HAS_FAST_INT8 and users.is_cpu:
+    if has_fast_int8() and users.is_cpu:
         users, items, product = users.to(torch.int8), items.to(torch.int8), torch._int_mm
     for block in users.split(TILE[0]):
         for tile in items.split(TILE[1]):

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -24,7 +26,9 @@ def run_python(*arguments: object) -> Finished:
 
 
 def peak_gigabytes() -> float:
-    """Of this process, on Linux. `getrusage` would count the parent's peak too."""
+    """On the GPU, or else in this process on Linux. `getrusage` would count the parent's too."""
+    if torch.cuda.is_initialized():
+        return torch.cuda.max_memory_allocated() / 1e9
     (line,) = (
         line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line
     )

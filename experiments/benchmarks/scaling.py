@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from experiments.benchmarks import inputs
-from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.plain import peers_of
 from experiments.benchmarks.processes import peak_gigabytes, run_python
 from experiments.benchmarks.steps import stepper
 from experiments.benchmarks.timing import Row, seconds
@@ -40,7 +40,7 @@ def _measure(recipe: str, name: str, who: str, device: str, at_least: str) -> li
         inputs.dataset(data, None)
         start = time.perf_counter()
         trainer = inputs.trainer(recipe, data, 64, options)
-        (step := stepper(trainer, trainer.step if who == "ours" else peer_of(trainer).step))()
+        (step := stepper(trainer, trainer.step if who == "ours" else peers_of(trainer)[-1].step))()
     return [time.perf_counter() - start, seconds(step, float(at_least)), peak_gigabytes()]
 
 

@@ -74,7 +74,7 @@ def _on(name: str, folder: Path, options: argparse.Namespace) -> Iterator[Row]:
 
     cases: dict[str, tuple[Callable[[], object], str, Callable[[], object]]] = {
         "Parse split files": (
-            lambda: read_splits(folder, holdout=0),
+            lambda: read_splits(folder, holdout=0, cache=False),
             "plain Python",
             lambda: scripts.parse(folder),
         ),

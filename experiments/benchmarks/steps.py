@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator
 
 from experiments.benchmarks import inputs
-from experiments.benchmarks.plain import peer_of
+from experiments.benchmarks.plain import peers_of
 from experiments.benchmarks.sampling import endless_batches
 from experiments.benchmarks.timing import Row, race
 from torchrec_gnn.batch import Batch
@@ -20,6 +20,6 @@ def stepper(trainer: Trainer, step: Callable[[Batch], object]) -> Callable[[], o
 def steps(options: argparse.Namespace) -> Iterator[Row]:
     for (name, width), recipe in itertools.product(options.cases, options.models):
         trainer = inputs.trainer(recipe, name, width, options)
-        peer = peer_of(trainer)
-        times = race(stepper(trainer, trainer.step), stepper(trainer, peer.step), options)
-        yield Row(f"`{recipe}` step", f"{name}, {width}", peer.name, times)
+        for peer in peers_of(trainer):
+            times = race(stepper(trainer, trainer.step), stepper(trainer, peer.step), options)
+            yield Row(f"`{recipe}` step", f"{name}, {width}", peer.name, times)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import id_pairs
 from torchrec_gnn import InputError
-from torchrec_gnn.data import cache, log, published_dataset, read_log
+from torchrec_gnn.data import cache, log, published_dataset, read_log, read_splits, split_files
 from torchrec_gnn.data.protocol import plan
 
 PARTS = "train", "valid", "test"
@@ -159,6 +159,19 @@ def test_named_logs_have_their_titles(data_root):
     own = read_log(data_root / "ml-100k/u.data", item_table=data_root / "ml-100k/u.item")
     named = published_dataset("ml100k", data_root)
     assert (own.fingerprint, own.titles) == (named.fingerprint, named.titles)
+
+
+def test_split_files_are_parsed_once_and_say_the_same(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    (tmp_path / "train.txt").write_text("a x y x\n")
+    (tmp_path / "test.txt").write_text("a z\n")
+    first = read_splits(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(split_files, "read_pairs")
+        assert read_splits(tmp_path).fingerprint == first.fingerprint
+    assert caplog.text.count("Dropped 1 train pairs") == 2
+    (tmp_path / "valid.txt").write_text("a w\n")
+    assert read_splits(tmp_path).num_items == 4
 
 
 def test_a_file_is_parsed_once_per_content_and_options(tmp_path, monkeypatch, isolated_cache):

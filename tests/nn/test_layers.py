@@ -12,6 +12,7 @@ from torch_geometric.nn import HeteroConv, to_hetero
 
 from tests.helpers import assert_same_with_gradients, masks
 from tests.nn import formulas
+from torchrec_gnn import nn as layers
 from torchrec_gnn.nn import GraphSAGEConv, LightGCNConv, NGCFConv, PinSAGEConv, SimpleXConv
 
 WIDTH = 4
@@ -203,3 +204,19 @@ def test_autocast(layer):
     with torch.autocast("cpu", torch.bfloat16):
         lowered = conv(x, *graph)
     torch.testing.assert_close(lowered.float(), conv(x, *graph), atol=0.15, rtol=0.05)
+
+
+@pytest.mark.usefixtures("either_backend")
+@pytest.mark.parametrize("name", ["GraphSAGEConv", "NGCFConv", "PinSAGEConv"])
+def test_a_linear_module_can_be_hooked_or_replaced(name):
+    conv, called = getattr(layers, name)(8, 8), []
+    x, edges = torch.randn(1100, 8), torch.randint(1100, (2, 3000))
+    before = conv(x, edges)
+    for key, lin in [(k, m) for k, m in conv.named_children() if k.startswith("lin")]:
+        lin.register_forward_hook(lambda _, given, out: called.append(out.min() < 0))
+        torch.testing.assert_close(conv(x, edges), before)
+        setattr(conv, key, torch.nn.Sequential(lin))
+        called.clear()
+        torch.testing.assert_close(conv(x, edges), before)
+        assert called
+        assert all(called)  # it sees what comes before the activation

@@ -8,6 +8,10 @@ from torchrec_gnn.ops import search, top_k, topk
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 
+# Without VNNI the product is only slow, unless oneDNN takes it all the same.
+LARGEST = torch.full((64, 64), 127, dtype=torch.int8)
+IS_EXACT = bool((torch._int_mm(LARGEST, LARGEST) == 64 * 127**2).all())
+
 
 @settings(max_examples=100)
 @given(
@@ -22,7 +26,7 @@ def test_lists_equal_a_plain_sort_at_any_block_size(
     monkeypatch, seen, k, spread, tile, count, in_8_bits
 ):
     monkeypatch.setattr(search, "TILE", tile)
-    monkeypatch.setattr(search, "HAS_FAST_INT8", in_8_bits)
+    monkeypatch.setattr(search, "has_fast_int8", lambda: in_8_bits and IS_EXACT)
     for limit in "WIDTH", "ITEMS", "QUERIES":
         monkeypatch.setattr(search, f"MIN_INT8_{limit}", 0)
     monkeypatch.setattr(topk, "MAX_BLOCK_SCORES", tile[0] * seen.size(1))
@@ -43,7 +47,7 @@ def test_lists_equal_a_plain_sort_at_any_block_size(
 
 @pytest.mark.parametrize("noise", [1, 1e-2])
 def test_eight_bits_lose_no_item_of_any_length(monkeypatch, noise):
-    monkeypatch.setattr(search, "HAS_FAST_INT8", True)
+    monkeypatch.setattr(search, "has_fast_int8", lambda: IS_EXACT)
     monkeypatch.setattr(search, "TILE", (100, 1024))
     queries = (torch.randn(300, 33) * noise + 1) * torch.logspace(-3, 2, 33)
     items = (torch.randn(3000, 33) * noise + 1) * torch.rand(3000, 1).mul(3 * noise).exp()
@@ -52,3 +56,9 @@ def test_eight_bits_lose_no_item_of_any_length(monkeypatch, noise):
     exact = (queries.double() @ items.double().T).masked_fill(seen, -torch.inf)
     best = exact.topk(20).values
     torch.testing.assert_close(exact.gather(1, got.indices), best, rtol=1e-6, atol=0)
+
+
+def test_queries_of_another_width_are_refused():
+    nothing = pattern_of(torch.zeros(600, 5000, dtype=torch.bool))
+    with pytest.raises((ValueError, RuntimeError), match="shape"):
+        top_k(torch.randn(600, 128), torch.randn(5000, 64), 20, nothing, torch.arange(600))

@@ -1,6 +1,7 @@
 """The code that a GPU runs, run on the CPU: the same numbers, and nothing read back in a step."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,7 +10,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from experiments.composing import job, options_of
 from experiments.grid import planted_clusters
 from torchrec_gnn.cli.schema import build, build_model
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.models import YouTubeNet
 from torchrec_gnn.ops import backend, dense, draws
+from torchrec_gnn.samplers import UniformSampler
 from torchrec_gnn.training import Trainer
 
 # The larger catalogue makes PinSAGE and the batches number their items.
@@ -38,6 +42,8 @@ class Reads(TorchDispatchMode):
         }
         if operation.__name__.startswith(("index.", "index_put")):  # only a mask makes those wait
             waits = any(index is not None and index.dtype == torch.bool for index in args[1])
+        if (kwargs or {}).get("output_size") is not None:
+            waits = False
         if waits:
             self.found.append(operation.__name__)
         return operation(*args, **kwargs or {})
@@ -71,3 +77,17 @@ def test_reads_are_noticed():
     with Reads() as reads:
         int(x.sum()), x[x > 1], x.unique(), x.repeat_interleave(x), x[x]
     assert len(reads.found) == 4
+
+
+def test_a_sampler_that_changes_the_users_gets_their_whole_histories(monkeypatch):
+    class Heaviest(UniformSampler):
+        def complete(self, batch, generator, epoch):
+            users = self.graph.user_degree.argmax().expand(len(batch))
+            return super().complete(replace(batch, users=users), generator, epoch)
+
+    graph, sampler, model = Graph.of(DATA.graph()), Heaviest(), YouTubeNet(DATA.num_items)
+    sampler.setup(graph)
+    batch = next(sampler.batches(64, torch.Generator()))
+    expected = model(graph, batch).final.user
+    monkeypatch.setattr(backend, "AS_IF_ON_A_GPU", True)
+    torch.testing.assert_close(model(graph, batch).final.user, expected)

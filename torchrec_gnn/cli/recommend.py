@@ -60,6 +60,7 @@ def _blocks(options: argparse.Namespace) -> Iterator[Recommendations]:
 
     load = partial(Recommender.load, trust=options.trust, device=options.device)
     recommender, rerank = load(options.run), load(options.rerank) if options.rerank else None
+    recommender.ranking.is_reused = False
     users, candidates, exclude = (_ids(options, name) for name in ("user", "candidates", "exclude"))
     common = {"candidates": candidates, "exclude": exclude, "skip_unknown": options.skip_unknown}
     if options.similar_to:

@@ -24,7 +24,10 @@ MAX_CACHE_BYTES = 2 * 2**30
 
 
 def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dataset:
-    """What `build` makes of these files. A cache that cannot be used only costs time."""
+    """What `build` makes of these files. It should log its notes, as they are here if it is spared.
+
+    A cache that cannot be used only costs time.
+    """
     folder = platformdirs.user_cache_path("torchrec_gnn") / "prepared"
     stamps = [_stamp(file) for file in files]
     key = json.dumps([[_digest(file) for file in files], options, _code()])
@@ -35,7 +38,8 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
             stack.enter_context(filelock.FileLock(entry.with_suffix(".lock")))
             dataset = from_plain(load_tensors(entry)["dataset"])
             entry.touch()
-            log.info(f"Using the prepared data in {entry}")
+            for note in f"Using the prepared data in {entry}", *dataset.notes:
+                log.info(note)
             return dataset
         dataset = build()
         if stamps == [_stamp(file) for file in files]:  # or it is not what was hashed

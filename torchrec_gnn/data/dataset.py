@@ -100,12 +100,18 @@ class Dataset:
             for side in (0, 1)
         )
         splits: dict[str, Tensor] = {}
+        notes = []
         for part, sides in given.items():
             ends = zip((users, items), sides, strict=True)
-            pairs = torch.stack([known.positions(ids.distinct)[ids.codes] for known, ids in ends])
+            pairs = torch.stack(
+                [known.positions(ids.distinct).take(ids.codes) for known, ids in ends]
+            )
             splits[part] = distinct(pairs, len(items), without=splits.get("train"))
             if dropped := pairs.size(1) - splits[part].size(1):
-                log.warning(f"Dropped {dropped:,} {part} pairs that are repeats, or also in train.")
+                notes.append(
+                    f"Dropped {dropped:,} {part} pairs that are repeats, or also in train."
+                )
+                log.warning(notes[-1])
         if valid is None and holdout:
             pairs = splits["train"]
             held = torch.from_numpy(
@@ -113,7 +119,7 @@ class Dataset:
             )
             splits["train"], splits["valid"] = pairs[:, ~held], pairs[:, held]
         train, valid_pairs, test = splits["train"], splits["valid"], splits["test"]
-        return Dataset(name, users, items, train, valid_pairs, test, valid is not None)
+        return Dataset(name, users, items, train, valid_pairs, test, valid is not None, notes=notes)
 
     def with_features(self, ids: Any, features: Any) -> Dataset:
         """Adds item features: a tensor, array or SciPy matrix with a row for each of `ids`."""

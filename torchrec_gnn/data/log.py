@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +39,16 @@ def read_log(source: Any, name: str | None = None, **options: Any) -> Dataset:
             item = find_edges(source)[2]
             if "x" in source[item]:
                 dataset = dataset.with_features(node_ids(source, item), source[item].x)
-        return dataset if settings.item_table is None else with_item_table(dataset, settings)
+        dataset = dataset if settings.item_table is None else with_item_table(dataset, settings)
+        for note in dataset.notes:
+            log.info(note)
+        return dataset
 
     inputs = [source] if settings.item_table is None else [source, settings.item_table]
-    if settings.cache and all(map(_is_path, inputs)):
-        # The paths count too, as the notes quote them.
-        recipe = [str(source), settings.model_dump(mode="json")]
-        dataset = replace(cached(list(map(existing_file, inputs)), recipe, build), name=name)
-    else:
-        dataset = build()
-    for note in dataset.notes:
-        log.info(note)
-    return dataset
+    if not (settings.cache and all(map(_is_path, inputs))):
+        return build()
+    recipe = [name, str(source), settings.model_dump(mode="json")]  # the notes quote the paths
+    return cached(list(map(existing_file, inputs)), recipe, build)
 
 
 @checked
@@ -64,8 +61,11 @@ def file_dataset(path: Folder, mixed_ids: bool = False, **options: Any) -> Datas
     for option in settings.model_dump(exclude_defaults=True):
         if option not in ("holdout", "seed", "cache", "item_table", *ITEM_TABLE_OPTIONS):
             raise OptionError(f"{option} is for a table, and {path} is a folder of split files")
-    dataset = read_splits(path, settings.holdout, settings.seed, mixed_ids, name)
-    return dataset if settings.item_table is None else with_item_table(dataset, settings)
+    dataset = read_splits(path, settings.holdout, settings.seed, mixed_ids, name, settings.cache)
+    if settings.item_table is not None:
+        dataset = with_item_table(dataset, settings)
+        log.info(dataset.notes[-1])
+    return dataset
 
 
 def _is_path(source: Any) -> bool:

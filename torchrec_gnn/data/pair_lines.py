@@ -48,7 +48,8 @@ class Line(NamedTuple):
         raise InputError(f"{self.file}, line {self.number}: {problem}")
 
 
-def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
+def read_pairs(file: Path, notes: list[str], mixed_ids: bool) -> IdPairs:
+    """What it skips is logged, and added to `notes`."""
     text = decode(file.read_bytes(), file)[0]
     both = zip(
         itertools.count(1), text.splitlines(), text.translate(SEPARATORS).splitlines(), strict=False
@@ -56,6 +57,9 @@ def read_pairs(file: Path, mixed_ids: bool = False) -> IdPairs:
     lines = [Line(file, *line) for line in both if line[2].strip()]
     users = [line.spaced.split(None, 1)[0] for line in lines]
     start = _heading_length(lines, users, mixed_ids)
+    for line in lines[:start]:
+        notes.append(f"Skipped line {line.number} of {file} as a heading: {line.text[:60]!r}")
+        log.warning(notes[-1])
     lines, users, lengths = lines[start:], users[start:], []
 
     def items_of(line: Line) -> list[str]:
@@ -95,8 +99,6 @@ def _heading_length(lines: list[Line], users: list[str], mixed_ids: bool) -> int
             if extra := [name for name in rest if not ITEM_COLUMN.match(name)]:
                 line.refuse(f"this is a table with a column {extra[0]!r}; expected {EXPECTED}")
             start = max(start, position + 1)
-    for line in lines[:start]:
-        log.warning(f"Skipped line {line.number} of {line.file} as a heading: {line.text[:60]!r}")
     return start
 
 

@@ -1,7 +1,9 @@
 """The papers' split format: `train.txt` and `test.txt`, with lines of `user item item ...`."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from torchrec_gnn.data.cache import cached
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.pair_lines import read_pairs
 from torchrec_gnn.errors import InputError
@@ -15,6 +17,7 @@ def read_splits(
     seed: Seed = 0,
     mixed_ids: bool = False,
     name: str | None = None,
+    cache: bool = True,
 ) -> Dataset:
     """Reads a folder with `train.txt`, `test.txt` and perhaps `valid.txt`.
 
@@ -23,6 +26,7 @@ def read_splits(
         seed: Chooses those pairs.
         mixed_ids: Accept text or decimals among numeric ids, which otherwise mean a damaged file.
         name: What results call the data. Defaults to the folder's name.
+        cache: Keep the result in the user's cache folder, and look for it there.
     """
     folder = path.expanduser()
     if not folder.is_dir():
@@ -32,14 +36,21 @@ def read_splits(
     for part in "train", "test":
         if files[part] is None:
             raise InputError(f"{folder} has no {part}.txt")
-    pairs = {part: read_pairs(file, mixed_ids) for part, file in files.items() if file}
-    known = set(pairs["train"][0].distinct)
-    for part, (users, _) in pairs.items():
-        if known.isdisjoint(users.distinct):
-            raise InputError(
-                f"no user of {files[part]}, such as {users.distinct[0]!r}, is in train.txt"
-            )
-    return Dataset.from_ids(name or folder.resolve().name, **pairs, holdout=holdout, seed=seed)
+    found = {part: file for part, file in files.items() if file}
+    name = name or folder.resolve().name
+
+    def build() -> Dataset:
+        notes: list[str] = []
+        pairs = {part: read_pairs(file, notes, mixed_ids) for part, file in found.items()}
+        known = set(pairs["train"][0].distinct)
+        for part, ((users, _), _) in pairs.items():
+            if known.isdisjoint(users):
+                raise InputError(f"no user of {found[part]}, such as {users[0]!r}, is in train.txt")
+        dataset = Dataset.from_ids(name, **pairs, holdout=holdout, seed=seed)
+        return replace(dataset, notes=notes + dataset.notes)
+
+    options = [str(folder), list(found), holdout, seed, mixed_ids, name]
+    return cached(list(found.values()), options, build) if cache else build()
 
 
 def find_file(folder: Path, name: str) -> Path | None:

@@ -23,13 +23,14 @@ def histories(graph: Graph, request: Request, limit: int | None = None) -> Edges
     if request.users is None:
         return edges
     _, items, order = edges.pattern.compressed
-    batch = request.batch
-    is_counted = batch is not None and len(batch) == len(request.users) and not can_read(items)
-    owner, entry = edges.pattern.entries_of(
-        request.users, batch.degree_sum if batch and is_counted else None
-    )
+    batch, total = request.batch, None
+    if not can_read(items) and batch and batch.degree_sum and len(batch) == len(request.users):
+        total = min(batch.degree_sum, len(batch) * (limit or batch.degree_sum))
+    owner, entry = edges.pattern.entries_of(request.users, total)
     # What is left out keeps its place with a weight of 0, so that no size depends on the data.
-    weight, entry = entry >= 0, entry.clamp(min=0)
+    weight = entry >= 0
+    if total is not None:  # any entry will do, but the same for all would make a hub
+        entry = entry.where(weight, torch.arange(total, device=entry.device) % len(items))
     items = take(items, entry).long()
     if request.positives is not None:
         weight &= items != take(request.positives, owner)

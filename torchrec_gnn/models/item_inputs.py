@@ -75,7 +75,9 @@ class ItemInputs(nn.Module):
         if len(self.ids):
             known = degree > 0
             if graph.num_items > len(self.ids):
-                items = torch.arange(graph.num_items).to(degree) if items is None else items
+                items = (
+                    torch.arange(graph.num_items, device=degree.device) if items is None else items
+                )
                 known &= items < len(self.ids)
                 items = items * known
             terms.append(unit(take(self.ids, items), known.unsqueeze(1).to(dtype) * scale))

@@ -10,7 +10,7 @@ from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import GraphRecommender
 from torchrec_gnn.models.blocks import Block, numbered
 from torchrec_gnn.models.item_inputs import ItemInputs
-from torchrec_gnn.nn.base import Linear
+from torchrec_gnn.nn.base import transform
 from torchrec_gnn.nn.pinsage_conv import PinSAGEConv, Pooling
 from torchrec_gnn.ops import SparseMatrix, TopK, draw_present, most_visited, take
 from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
@@ -79,9 +79,9 @@ class PinSAGE(GraphRecommender):
         # next layer's bias, which Adam moves by the same step whatever the scale.
         self.gain = hidden_dim**0.5
         self.head = nn.Sequential(
-            Linear(hidden_dim, hidden_dim),
+            nn.Linear(hidden_dim, hidden_dim),
             nn.ReLU(),
-            Linear(hidden_dim, embedding_dim, bias=False),
+            nn.Linear(hidden_dim, embedding_dim, bias=False),
         )
         self.skip = skip
         self.reset_parameters()
@@ -89,7 +89,7 @@ class PinSAGE(GraphRecommender):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         if self.skip:  # start from the inputs alone, which already say what is alike
-            nn.init.zeros_(cast(Linear, self.head[-1]).weight)
+            nn.init.zeros_(cast(nn.Linear, self.head[-1]).weight)
 
     def start_from(self, graph: Graph) -> None:
         if self.num_items != graph.num_items:
@@ -177,9 +177,8 @@ class PinSAGE(GraphRecommender):
         return self._output(h, inputs)
 
     def _output(self, h: Tensor, inputs: Tensor) -> Tensor:
-        if not self.skip:
-            return self.head(h)
-        return torch.add(inputs * inputs.size(1) ** -0.5, self.head(h), alpha=HEAD_SHARE)
+        h = transform(self.head[-1], transform(self.head[0], h, slope=0))
+        return torch.add(inputs * inputs.size(1) ** -0.5, h, alpha=HEAD_SHARE) if self.skip else h
 
     def _block(
         self,
@@ -208,7 +207,10 @@ class PinSAGE(GraphRecommender):
     def _whole_block(self, graph: Graph) -> Block:
         def build() -> Block:
             visits, neighbors = self.neighborhoods(graph)
-            is_there, itself = neighbors >= 0, torch.arange(graph.num_items).to(neighbors)
+            is_there, itself = (
+                neighbors >= 0,
+                torch.arange(graph.num_items, device=neighbors.device),
+            )
             weights = visits.clamp(min=0) if self.pooling == "importance" else is_there.float()
             return Block.around(
                 None, neighbors.where(is_there, itself.unsqueeze(1)), weights, graph.num_items

@@ -1,25 +1,21 @@
 """What the layers share: a weighted sum over each node's neighbours."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import cast
 
 import torch
-from torch import Tensor
-from torch_geometric import nn as geometric_nn
-from torch_geometric.nn import MessagePassing
+from torch import Tensor, nn
+from torch_geometric.nn import Linear, MessagePassing
 
-from torchrec_gnn.ops import SparseMatrix, linear, spmm_and_take, take
+from torchrec_gnn.ops import SparseMatrix, leaky_relu, linear, spmm_and_take, take
 
 
-class Linear(geometric_nn.Linear):
-    """PyG's, with its lazy width and its initialisers, on `ops.linear`."""
-
-    def forward(self, x: Tensor | tuple[Tensor, Tensor], slope: float = 1) -> Tensor:
-        return linear(x, self.weight, self.bias, slope)
-
-    def initialize_parameters(self, module: Any, inputs: tuple) -> None:
-        x = inputs[0]
-        super().initialize_parameters(module, (x if isinstance(x, Tensor) else torch.cat(x, -1),))
+def transform(lin: nn.Module, x: Tensor | tuple[Tensor, Tensor], slope: float = 1) -> Tensor:
+    """`ops.linear` with a module's weights. A replaced or hooked one is called instead."""
+    is_hooked = lin._forward_hooks or lin._forward_pre_hooks or lin._backward_hooks
+    if type(lin) in (nn.Linear, Linear) and not is_hooked:  # a lazy one has a hook
+        return linear(x, cast(Tensor, lin.weight), cast(Tensor | None, lin.bias), slope)
+    return leaky_relu(lin(x if isinstance(x, Tensor) else torch.cat(x, dim=-1)), slope)
 
 
 class WeightedSumPassing(MessagePassing):

@@ -1,7 +1,8 @@
 from torch import Tensor
+from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import Linear, WeightedSumPassing
+from torchrec_gnn.nn.base import WeightedSumPassing, transform
 from torchrec_gnn.nn.edges import Edges, both_of
 from torchrec_gnn.ops import take
 
@@ -58,4 +59,4 @@ class GraphSAGEConv(WeightedSumPassing):
     ) -> Tensor:
         """The new vectors of the targets `rows`, or of all."""
         mean = self.send(edges.normalized(1, 0, sources.dtype), sources, rows)[0]
-        return self.lin((take(targets, rows), mean), slope=0 if self.relu else 1)
+        return transform(self.lin, (take(targets, rows), mean), slope=0 if self.relu else 1)

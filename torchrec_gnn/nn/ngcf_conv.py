@@ -2,9 +2,10 @@ from typing import Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
 from torchrec_gnn.nn.edges import Edges, both_of
 from torchrec_gnn.ops import SparseMatrix, leaky_relu, take
 
@@ -118,8 +119,6 @@ class NGCFConv(WeightedSumPassing):
         each, both = (
             NEGATIVE_SLOPE if self.activation == name else 1 for name in ("separate", "joint")
         )
-        first, second = (
-            lin(x, slope=each) if isinstance(lin, Linear) else leaky_relu(x, each)
-            for lin, x in ((self.lin_sum, total), (self.lin_product, side * own))
-        )
+        first = transform(self.lin_sum, total, each)
+        second = transform(self.lin_product, side * own, each)
         return leaky_relu(first + second, both)

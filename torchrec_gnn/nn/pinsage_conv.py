@@ -1,9 +1,10 @@
 from typing import Literal, get_args
 
 from torch import Tensor
+from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
 from torchrec_gnn.nn.edges import Edges, both_of
 from torchrec_gnn.ops import SparseMatrix, unit
 
@@ -75,5 +76,5 @@ class PinSAGEConv(WeightedSumPassing):
         self, sources: Tensor, targets: Tensor, matrix: SparseMatrix, length: float = 1
     ) -> Tensor:
         """The matrix holds :math:`a`, or for the maximum ones. The output has this `length`."""
-        pooled = self.send(matrix, self.lin_neighbor(sources, slope=0))[0]
-        return unit(self.lin((targets, pooled), slope=0), length)
+        pooled = self.send(matrix, transform(self.lin_neighbor, sources, slope=0))[0]
+        return unit(transform(self.lin, (targets, pooled), slope=0), length)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
-from torchrec_gnn.nn.base import Linear, WeightedSumPassing, check_choice
+from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
 from torchrec_gnn.nn.edges import Edges, both_of
 from torchrec_gnn.ops import SparseMatrix, take
 
@@ -42,9 +42,9 @@ class SimpleXConv(WeightedSumPassing):
         if not 0 <= gate <= 1:
             raise ValueError(f"gate must lie in [0, 1], got {gate}")
         self.channels, self.pooling, self.gate = channels, pooling, gate
-        self.lin = Linear(channels, channels, bias=False)
+        self.lin = nn.Linear(channels, channels, bias=False)
         if pooling != "mean":
-            self.lin_key = Linear(channels, channels)
+            self.lin_key = nn.Linear(channels, channels)
         if pooling == "self_attention":
             self.query = nn.Linear(channels, 1, bias=False)
         self.reset_parameters()
@@ -72,7 +72,7 @@ class SimpleXConv(WeightedSumPassing):
             matrix = edges.normalized(1, 0, sources.dtype)
         else:
             matrix = self._attention(sources, targets, edges, padded_length)
-        pooled = self.lin(self.send(matrix, sources)[0])
+        pooled = transform(self.lin, self.send(matrix, sources)[0])
         return torch.add(self.gate * targets, pooled, alpha=1 - self.gate)
 
     def _attention(
@@ -81,13 +81,14 @@ class SimpleXConv(WeightedSumPassing):
         if sources.dim() != 2:
             raise ValueError(f"attention takes [nodes, channels], got {tuple(sources.shape)}")
         row, col = edges.pattern.row, edges.pattern.col
-        keys = self.lin_key(sources).tanh()
+        keys = transform(self.lin_key, sources).tanh()
         if self.pooling == "self_attention":
             logits = take(self.query(keys).squeeze(1), col)
         else:
             logits = (take(targets, row) * take(keys, col)).sum(1)
         logits = logits.to(sources.dtype)  # autocast may have lowered it
-        is_there = None if edges.weight is None else edges.weight != 0
+        weight = edges.weight
+        is_there = None if weight is None or weight.requires_grad else weight != 0
         if is_there is not None:  # so that it is no row's peak
             logits = logits.masked_fill(~is_there, torch.finfo(logits.dtype).min / 2)
         zeros = logits.new_zeros(len(targets))

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from numba.core import event
 from torch import Tensor
 
 T = TypeVar("T")
@@ -44,6 +43,8 @@ def kernels() -> ModuleType:
 
 def timed_without_compiling(work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the seconds taken less any spent compiling or loading kernels."""
+    from numba.core import event  # slow to import, and serving may need no kernel
+
     compiling: list[float] = []
     start = time.perf_counter()
     with event.install_timer("numba:compiler_lock", compiling.append):

@@ -24,6 +24,7 @@ def linear(
         and suits_kernels(len(left) * weight.numel(), *parts, weight, *given)
         and len(left) >= MIN_ROWS
         and weight.numel() <= MAX_WEIGHTS
+        and all(part.shape == weight.shape[:1] for part in given)
         and right.shape[:-1] == left.shape[:-1]
         and sum(part.size(1) for part in parts) == weight.size(1)
         and not torch.is_autocast_enabled("cpu")

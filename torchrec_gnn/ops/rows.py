@@ -19,7 +19,11 @@ def take(x: Tensor, rows: Tensor | None) -> Tensor:
     flat = rows.flatten()
     if x.requires_grad and _suits(x, len(flat)):
         taken = _Take.apply(x, flat)
-    elif x.dim() == 1 and not x.requires_grad and suits_kernels(len(flat) * WORK_PER_LOOKUP, x):
+    elif (
+        x.dim() == 1
+        and not (x.requires_grad or flat.is_floating_point())
+        and suits_kernels(len(flat) * WORK_PER_LOOKUP, x)
+    ):
         taken = torch.from_numpy(kernels().look_up(array(x), array(flat)))
     else:
         taken = x.index_select(0, flat)

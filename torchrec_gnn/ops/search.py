@@ -1,5 +1,7 @@
 """Exact top K on the CPU, where 8-bit products rule out nearly all items at a sixth of the cost."""
 
+import functools
+
 import numpy as np
 import torch
 from numpy import ndarray
@@ -10,26 +12,36 @@ from torchrec_gnn.ops.sparse import Pattern
 
 # Queries × items. A tile stays in the CPU's cache between the product and the search.
 TILE = (1024, 1024)
-# Without these instructions, PyTorch's 8-bit product is slower than its float one.
-HAS_FAST_INT8 = bool(torch.cpu.get_capabilities().get("avx512_vnni"))
 MIN_INT8_WIDTH, MIN_INT8_ITEMS, MIN_INT8_QUERIES = 16, 2048, 256
 MAX_SCORED_SHARE = 0.05  # above it, the scores lie too close together for 8 bits to part them
+MAX_STEP = 1e25  # beyond it, a bound could overflow
 ROUNDING = 0.02  # in steps; covers float32's own error
 EXACT = np.ones(1, np.float32), np.zeros(1, np.float32)  # one query's unit and margin
+
+
+@functools.cache
+def has_fast_int8() -> bool:
+    """Without VNNI, PyTorch's 8-bit product is slow or, if oneDNN is held back, saturates."""
+    if not torch.cpu.get_capabilities().get("avx512_vnni"):
+        return False
+    largest = torch.full((64, 64), 127, dtype=torch.int8)
+    return bool((_product(largest, largest.T) == 64 * 127**2).all())
 
 
 class Search:
     """Finite float32 items, prepared for queries whose columns have sizes `like` those given."""
 
     def __init__(self, items: Tensor, like: Tensor, num_queries: float = np.inf) -> None:
+        if like.shape[1:] != items.shape[1:]:
+            raise ValueError(f"queries of shape {like.shape} do not fit items of {items.shape}")
         self.items, self.table, self.kernels = items.detach(), array(items), kernels()
         self.ones = np.ones(len(items), np.float32)
         self.in_8_bits = bool(
-            HAS_FAST_INT8
-            and torch.backends.mkldnn.enabled
-            and items.size(1) >= MIN_INT8_WIDTH
+            items.size(1) >= MIN_INT8_WIDTH
             and len(items) >= MIN_INT8_ITEMS
             and num_queries >= MIN_INT8_QUERIES
+            and torch.backends.mkldnn.enabled
+            and has_fast_int8()
         )
         if self.in_8_bits:
             # A query's largest column sets its step, so the columns are evened out first.
@@ -39,6 +51,7 @@ class Search:
             codes, self.steps, lengths, errors = self.kernels.quantize(self.table, sizes)
             self.codes = torch.from_numpy(codes)
             self.error, self.length = errors.max() + ROUNDING, (lengths + errors).max()
+            self.in_8_bits = bool(self.steps.max() < MAX_STEP)
 
     def __call__(
         self, queries: ndarray, k: int, excluded: Pattern, rows: ndarray

@@ -15,7 +15,7 @@ from torchrec_gnn.ops.rows import take
 T = TypeVar("T")
 
 WORK_PER_SORTED_ENTRY = 64
-WORK_PER_SEARCH = 2048  # a search through all rows at once misses the cache at every step
+WORK_PER_SEARCH = 2048  # a search through a large graph at once misses the cache at every step
 
 
 class Compressed(NamedTuple):
@@ -83,17 +83,20 @@ class Pattern:
     def entries_of(self, rows: Tensor, total: int | None = None) -> tuple[Tensor, Tensor]:
         """The entries of these rows, as (position in `rows`, position in `compressed`).
 
-        A `total` spares reading their number. If it is too high, the last row has more, at -1.
+        A `total` spares reading their number. If it is too high, rows share the rest, at -1.
         """
         lengths = self.row_lengths[rows]
-        ends = lengths.cumsum(0)
-        shift = self.compressed.indptr[rows] - (ends - lengths)
-        if total is None:
-            owner = torch.repeat_interleave(lengths)
-            return owner, take(shift, owner).add_(torch.arange(len(owner), device=rows.device))
-        slots = torch.arange(total, device=rows.device)
-        owner = torch.searchsorted(ends, slots, right=True).clamp_(max=len(rows) - 1)
-        return owner, (slots + shift[owner]).masked_fill_(slots >= ends[-1], -1)
+        room = lengths
+        if total is not None:
+            turns = torch.arange(len(rows), device=rows.device)
+            room = lengths + (total - lengths.sum() + turns) // len(rows)
+        owner = torch.repeat_interleave(room, output_size=total)
+        starts = self.compressed.indptr[rows]
+        entry = take(starts - (room.cumsum(0) - room), owner)
+        entry += torch.arange(len(owner), device=rows.device)
+        if total is not None:
+            entry.masked_fill_(entry >= take(starts + lengths, owner), -1)
+        return owner, entry
 
     def contains(self, row: Tensor, col: Tensor) -> Tensor:
         """Whether each (row, column) is an entry. The two broadcast; column -1 is never one."""
@@ -136,7 +139,7 @@ class Pattern:
 
 def search_rows(indptr: Tensor, keys: Tensor, rows: Tensor, wanted: Tensor) -> Tensor:
     """`searchsorted(keys, wanted, right=True)`, if `wanted[n]` is among the keys of `rows[n]`."""
-    if not suits_kernels(wanted.numel() * WORK_PER_SEARCH, wanted):
+    if not suits_kernels(wanted.numel() * min(WORK_PER_SEARCH, len(keys) // 128), wanted):
         return torch.searchsorted(keys, wanted, right=True)
     check_bounds(rows, len(indptr) - 1, "row")
     found = wanted.new_empty(wanted.shape)

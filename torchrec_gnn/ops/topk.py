@@ -28,7 +28,7 @@ def top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows: Tenso
     Query `q` never gets the items in row `rows[q]` of `excluded`. Vectors must be finite.
     """
     k = min(k, len(items))
-    if suits_kernels(len(queries) * items.numel() // KERNEL_DISCOUNT, queries, items):
+    if k and suits_kernels(len(queries) * items.numel() // KERNEL_DISCOUNT, queries, items):
         search = Search(items, like=queries, num_queries=len(queries))
         return TopK(*map(torch.from_numpy, search(array(queries), k, excluded, array(rows))))
     size = max(1, MAX_BLOCK_SCORES // len(items))

@@ -1,5 +1,6 @@
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import torch
@@ -73,7 +74,8 @@ class Sampler(Described):
         ):
             query = queries[0] if queries else None
             batch = Batch(users, positives.unsqueeze(1), queries=query, degree_sum=total)
-            yield self.complete(batch, generator, epoch)
+            batch = self.complete(batch, generator, epoch)
+            yield batch if batch.users is users else replace(batch, degree_sum=None)
 
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:
         """Adds the negatives. Override this if they are shared, or need more than the user."""

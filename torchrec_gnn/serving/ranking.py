@@ -29,6 +29,9 @@ class Queries(NamedTuple):
 class Ranking:
     """Serves any `Score`, by calling it on every pair. `vectors` are as a model returns them."""
 
+    is_reused = True
+    """Whether enough requests will come to be worth a kernel, however small each is."""
+
     def __init__(self, score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> None:
         if not all(part.isfinite().all() for part in vectors.values()):
             raise InputError("the run's vectors are not finite")
@@ -106,7 +109,7 @@ class DotRanking(Ranking):
     def _top(
         self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
     ) -> TopK:
-        if among is None and vectors.is_cpu and vectors.dtype == torch.float32:
+        if self.is_reused and among is None and vectors.is_cpu and vectors.dtype == torch.float32:
             found = self._search(vectors.numpy(), k, excluded, rows.numpy())
             return TopK(*map(torch.from_numpy, found))
         return top_k(vectors, take(self.items, among), k, excluded, rows)

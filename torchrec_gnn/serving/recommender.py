@@ -182,9 +182,10 @@ class Recommender:
 
     @cached_property
     def _similarity(self) -> Ranking:
-        return Ranking.of(
-            Cosine(), dict.fromkeys(("user", "item"), self._newcomers.items), self.untrained
-        )
+        vectors = dict.fromkeys(("user", "item"), self._newcomers.items)
+        ranking = Ranking.of(Cosine(), vectors, self.untrained)
+        ranking.is_reused = self.ranking.is_reused
+        return ranking
 
     def _positions(self, side: str, ids: list[str], skip_unknown: bool = False) -> Tensor:
         vocabulary = self.dataset.users if side == "user" else self.dataset.items

@@ -6,17 +6,17 @@ Each starts from a copy of our weights, and a test shows that its loss and gradi
 from experiments.benchmarks.plain.base import Plain
 from experiments.benchmarks.plain.gathered import Gathered
 from experiments.benchmarks.plain.graph_models import PlainNGCF, PlainSAGE, TunedPyG
-from experiments.benchmarks.plain.pinsage import PlainPinSAGE
+from experiments.benchmarks.plain.pinsage import PlainPinSAGE, SparsePinSAGE
 from torchrec_gnn import models
 from torchrec_gnn.training import Trainer
 
-PEERS: dict[type, type[Plain]] = {
-    models.LightGCN: TunedPyG,
-    models.NGCF: PlainNGCF,
-    models.SAGE: PlainSAGE,
-    models.PinSAGE: PlainPinSAGE,
+PEERS: dict[type, list[type[Plain]]] = {
+    models.LightGCN: [TunedPyG],
+    models.NGCF: [PlainNGCF],
+    models.SAGE: [PlainSAGE],
+    models.PinSAGE: [PlainPinSAGE, SparsePinSAGE],
 }
 
 
-def peer_of(trainer: Trainer) -> Plain:
-    return PEERS.get(type(trainer.model), Gathered)(trainer)
+def peers_of(trainer: Trainer) -> list[Plain]:
+    return [peer(trainer) for peer in PEERS.get(type(trainer.model), [Gathered])]

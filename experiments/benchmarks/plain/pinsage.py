@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.nn import SimpleConv
+from torch_geometric.utils import spmm
 
 from experiments.benchmarks.plain.base import Plain, linear
 from torchrec_gnn.batch import Batch
@@ -16,6 +17,8 @@ from torchrec_gnn.training import Trainer
 
 
 class PlainPinSAGE(Plain):
+    """Each layer passes messages along an `edge_index`, as it would from a PyG loader."""
+
     def __init__(self, trainer: Trainer) -> None:
         super().__init__(trainer)
         self.visits, self.neighbors = self.weights.neighborhoods(self.graph)
@@ -54,23 +57,30 @@ class PlainPinSAGE(Plain):
             weights = F.normalize(self.visits[items].masked_fill(~kept, 0), p=1)[kept]
             count = len(items)
             items, position = torch.cat([items, neighbors[kept]]).unique(return_inverse=True)
-            edge_index = torch.stack([position[count:], kept.nonzero()[:, 0]])
-            blocks.append((position[:count], edge_index, weights))
+            pool = self.pooling(kept, position[count:], weights, len(items))
+            blocks.append((position[:count], pool))
         degree, width = self.graph.item_degree[items].unsqueeze(1), len(model.inputs.degree)
         ids = F.normalize(F.embedding(items, model.inputs.ids)) * (degree > 0) * width**0.5
         h = inputs = ids + degree.log1p() * model.inputs.degree
-        for conv, (own, edge_index, weights) in zip(model.convs, blocks[::-1], strict=True):
-            shape = len(h), len(own)
-            pool = partial(self._pool, edge_index, weights, shape)
+        for conv, (own, pool) in zip(model.convs, blocks[::-1], strict=True):
             h = pinsage_layer(conv, pool, h, F.embedding(own, h))
             h, inputs = h * model.gain, F.embedding(own, inputs)
         head = linear(model.head[2], linear(model.head[0], h).relu())
         return inputs / width**0.5 + HEAD_SHARE * head
 
-    def _pool(
-        self, edge_index: Tensor, weights: Tensor, size: tuple[int, int], h: Tensor
-    ) -> Tensor:
-        return self.propagation((h, None), edge_index, weights, size)
+    def pooling(self, kept: Tensor, sources: Tensor, weights: Tensor, count: int) -> Callable:
+        edge_index = torch.stack([sources, kept.nonzero()[:, 0]])
+        return lambda h: self.propagation((h, None), edge_index, weights, (count, len(kept)))
+
+
+class SparsePinSAGE(PlainPinSAGE):
+    """Builds a CSR matrix for each layer of each batch, without sorting or checking it."""
+
+    name = "plain PyG on CSR"
+
+    def pooling(self, kept: Tensor, sources: Tensor, weights: Tensor, count: int) -> Callable:
+        starts = F.pad(kept.sum(1).cumsum(0), (1, 0))
+        return partial(spmm, torch.sparse_csr_tensor(starts, sources, weights, (len(kept), count)))
 
 
 def pinsage_layer(conv: Any, pool: Callable, sources: Tensor, targets: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The scripts that a PyG user would write in place of our commands. They import nothing of ours."""
+"""What a PyG user would write in place of our commands. Each imports only what it uses."""
 
 import csv
 import sys
@@ -7,16 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.metrics import LinkPredMetricCollection, LinkPredNDCG, LinkPredRecall
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.nn.models import LightGCN
-from torch_geometric.utils import coalesce, to_torch_csr_tensor
 
 USERS_PER_BLOCK = 1024
 
 
 def parse(folder: Path) -> tuple[list[str], list[str], Tensor, Tensor]:
     """The users, the items, and the distinct train and test pairs. Nothing is checked."""
+    from torch_geometric.utils import coalesce
+
     users: dict[str, int] = {}
     items: dict[str, int] = {}
     splits = []
@@ -44,6 +42,11 @@ def top_k(users: Tensor, items: Tensor, seen: Tensor, k: int) -> tuple[Tensor, T
 
 def train(folder: Path, width: str) -> None:
     """Builds the model and its optimiser, tests it untrained, and saves the final vectors."""
+    from torch_geometric.metrics import LinkPredMetricCollection, LinkPredNDCG, LinkPredRecall
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+    from torch_geometric.nn.models import LightGCN
+    from torch_geometric.utils import coalesce, to_torch_csr_tensor
+
     users, items, seen, test = parse(folder)
     size = len(users) + len(items)
     edges = torch.stack([seen[0], seen[1] + len(users)])

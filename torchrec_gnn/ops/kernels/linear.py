@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit, prange
 from numpy import ndarray
 
-from torchrec_gnn.ops.kernels.tiles import COLUMNS, ROWS, add_tile
+from torchrec_gnn.ops.kernels.tiles import COLUMNS, ROWS, multiply_tile
 
 BLOCK = 64
 
@@ -19,22 +19,16 @@ def linear_forward(
     out: ndarray,
     threads: int,
 ) -> None:
-    outputs, inputs = weight.shape
-    transposed = _padded(inputs, outputs)
-    _copy(weight.T, 0, inputs, transposed, 0)
+    outputs, split = len(weight), left.shape[1]
     for share in prange(threads):
-        x, y = _padded(BLOCK, inputs), _padded(BLOCK, outputs)
+        transposed, biases = _padded_copy(weight.T), _padded_copy(bias.reshape(1, -1))[:1]
+        half = _padded(BLOCK, outputs)
         for start in _blocks(len(out), share, threads):
-            count = _pack(left, right, start, x)
-            for row in range(np.uint64(count)):
-                for column in range(np.uint64(outputs)):
-                    y[row, column] = bias[column]
-            _add_product(y, x, transposed, count, outputs, inputs)
-            block = out[start:]
-            for row in range(np.uint64(count)):
-                for column in range(np.uint64(outputs)):
-                    value = y[row, column]
-                    block[row, column] = value * np.float32(slope) if value < 0 else value
+            end, added = start + BLOCK, biases
+            if right.size:
+                _multiply(half, biases, right[start:end], transposed[split:], outputs, 1.0)
+                added = half
+            _multiply(out[start:end], added, left[start:end], transposed, outputs, slope)
 
 
 @njit(cache=True, parallel=True)
@@ -50,35 +44,36 @@ def linear_backward(
     grad_weights: ndarray,
 ) -> None:
     """`grad_weights` is [threads, inputs + 1, outputs]: each thread's share, the bias's last."""
-    (outputs, inputs), threads = weight.shape, len(grad_weights)
-    padded = _padded(outputs, inputs)
-    _copy(weight, 0, outputs, padded, 0)
+    (outputs, inputs), threads, split = weight.shape, len(grad_weights), left.shape[1]
     for share in prange(threads):
-        x, grad_x, g = _padded(BLOCK, inputs), _padded(BLOCK, inputs), _padded(BLOCK, outputs)
-        total, grad_bias = _padded(inputs, outputs), np.zeros(outputs, np.float32)
+        to_left, to_right = _padded_copy(weight[:, :split]), _padded_copy(weight[:, split:])
+        zeros, g, grad_bias = _padded(1, inputs)[:1], _padded(BLOCK, outputs), _padded(1, outputs)
+        for_left, for_right = _padded(split, outputs), _padded(inputs - split, outputs)
         for start in _blocks(len(out), share, threads):
-            count, signs, given = _pack(left, right, start, x), out[start:], grad[start:]
-            for row in range(np.uint64(count)):
+            end = start + BLOCK
+            signs, given = out[start:end], grad[start:end]
+            for row in range(np.uint64(len(given))):
                 for column in range(np.uint64(outputs)):
                     factor = np.float32(1) if signs[row, column] > 0 else np.float32(slope)
                     g[row, column] = value = given[row, column] * factor
-                    grad_bias[column] += value
-            _add_product(total, x.T, g, inputs, outputs, count)
-            grad_x.fill(0)
-            _add_product(grad_x, g, padded, count, inputs, outputs)
-            _unpack(grad_x, 0, count, grad_left[start:])
-            _unpack(grad_x, left.shape[1], count, grad_right[start:])
-        _unpack(total, 0, inputs, grad_weights[share])
-        _unpack(grad_bias.reshape(1, -1), 0, 1, grad_weights[share, inputs:])
+                    grad_bias[0, column] += value
+            own = g[: len(given), :outputs]
+            _multiply(grad_left[start:end], zeros, own, to_left, split, 1.0)
+            _multiply(grad_right[start:end], zeros, own, to_right, inputs - split, 1.0)
+            _multiply(for_left, for_left, left[start:end].T, g, outputs, 1.0)
+            _multiply(for_right, for_right, right[start:end].T, g, outputs, 1.0)
+        _copy(for_left, grad_weights[share, :split])
+        _copy(for_right, grad_weights[share, split:inputs])
+        _copy(grad_bias, grad_weights[share, inputs:])
 
 
 @njit(cache=True)
-def _add_product(
-    out: ndarray, left: ndarray, right: ndarray, rows: int, columns: int, depth: int
+def _multiply(
+    out: ndarray, added: ndarray, left: ndarray, right: ndarray, columns: int, slope: float
 ) -> None:
-    for column in range(0, columns, COLUMNS):
-        for row in range(0, rows, ROWS):
-            add_tile(out, left, right, row, column, depth)
+    for row in range(0, len(left), ROWS):
+        for column in range(0, columns, COLUMNS):
+            multiply_tile(out, added, left, right, row, column, np.float32(slope))
 
 
 @njit(cache=True)
@@ -91,28 +86,21 @@ def _padded(rows: int, columns: int) -> ndarray:
 
 
 @njit(cache=True)
+def _padded_copy(source: ndarray) -> ndarray:
+    target = _padded(*source.shape)
+    _copy(source, target)
+    return target
+
+
+@njit(cache=True)
+def _copy(source: ndarray, target: ndarray) -> None:
+    """As much as both have."""
+    for row in range(np.uint64(min(len(source), len(target)))):
+        for column in range(np.uint64(min(source.shape[1], target.shape[1]))):
+            target[row, column] = source[row, column]
+
+
+@njit(cache=True)
 def _blocks(count: int, share: int, threads: int) -> range:
     blocks = (count + BLOCK - 1) // BLOCK
     return range(blocks * share // threads * BLOCK, blocks * (share + 1) // threads * BLOCK, BLOCK)
-
-
-@njit(cache=True)
-def _pack(left: ndarray, right: ndarray, start: int, x: ndarray) -> int:
-    count = min(BLOCK, len(left) - start)
-    _copy(left, start, count, x, 0)
-    _copy(right, start, count, x, left.shape[1])
-    return count
-
-
-@njit(cache=True)
-def _copy(source: ndarray, start: int, count: int, target: ndarray, offset: int) -> None:
-    for row in range(np.uint64(count)):
-        for column in range(np.uint64(source.shape[1])):
-            target[row, np.uint64(offset) + column] = source[np.uint64(start) + row, column]
-
-
-@njit(cache=True)
-def _unpack(source: ndarray, offset: int, count: int, target: ndarray) -> None:
-    for row in range(np.uint64(count)):
-        for column in range(np.uint64(target.shape[1])):
-            target[row, column] = source[row, np.uint64(offset) + column]

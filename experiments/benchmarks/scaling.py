@@ -1,6 +1,7 @@
 """Growth at ten times the edges, and peak memory beside the peer's. Each has a fresh process."""
 
 import argparse
+import itertools
 import json
 import sys
 import time
@@ -13,7 +14,7 @@ from experiments.benchmarks.steps import stepper
 from experiments.benchmarks.timing import Row, seconds
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 
-SIZES = "random_1000000", "random_10000000"
+SIZES = "random_100000", "random_1000000", "random_10000000"
 MEASURES = {"set-up": "s", "step": "s", "peak memory": "GB"}
 
 
@@ -25,11 +26,11 @@ def scaling(options: argparse.Namespace) -> Iterator[Row]:
 
     for recipe in options.models:
         rounds = [[measure(recipe, name) for name in SIZES] for _ in range(options.rounds)]
-        for number, (work, unit) in enumerate(MEASURES.items()):
-            pairs = [(small[number], large[number]) for small, large in rounds]
-            yield Row(f"`{recipe}` {work}", SIZES[0], "ours, on 10× the edges", pairs, unit)
-        memory = [(rounds[0][0][-1], measure(recipe, SIZES[0], "peer")[-1])]
-        yield Row(f"`{recipe}` peak memory", SIZES[0], "its step's peer", memory, "GB")
+        for size, (number, (work, unit)) in itertools.product((0, 1), enumerate(MEASURES.items())):
+            pairs = [(one[size][number], one[size + 1][number]) for one in rounds]
+            yield Row(f"`{recipe}` {work}", SIZES[size], "ours, on 10× the edges", pairs, unit)
+        memory = [(rounds[0][1][-1], measure(recipe, SIZES[1], "peer")[-1])]
+        yield Row(f"`{recipe}` peak memory", SIZES[1], "its step's peer", memory, "GB")
 
 
 def _measure(recipe: str, name: str, who: str, device: str, at_least: str) -> list[float]:

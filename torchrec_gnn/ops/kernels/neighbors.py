@@ -40,24 +40,51 @@ def tally_walks(
     found: ndarray,
     threads: int,
 ) -> None:
+    """A row's walks advance together, a hop at a time, so that their cache misses overlap."""
     weight = np.ones(len(found), np.float32)
     for share in prange(threads):
         tally, touched = np.zeros(len(found), np.int32), np.empty(len(found) + 1, np.int32)
+        chances, visits = (
+            np.empty((2, num_walks * max_hops)),
+            np.empty(num_walks * max_hops, np.int64),
+        )
+        hops, sizes = np.empty((max_hops, num_walks), np.int64), np.empty(max_hops, np.int64)
         for row in range(share, len(found), threads):
-            state, count = np.uint64(row) << np.uint64(32), 0
-            for _walk in range(num_walks if forward[0][row] < forward[0][row + 1] else 0):
-                here = row
-                for _hop in range(max_hops):
-                    state, column = _step(state, forward, here)
-                    state, here = _step(state, backward, column)
-                    if here != row:
-                        touched[count] = here
-                        count += tally[here] == 0
-                        tally[here] += 1
-                    state, chance = random(state)
-                    if chance < stop:
-                        break
+            if forward[0][row] == forward[0][row + 1]:
+                continue
+            total, count = _plan_walks(row, stop, chances, hops, sizes), 0
+            for hop in range(max_hops):
+                slots = hops[hop, : sizes[hop]]
+                for slot in slots:
+                    visits[slot] = _step(
+                        forward, visits[slot - 1] if hop else row, chances[0, slot]
+                    )
+                for slot in slots:
+                    visits[slot] = _step(backward, visits[slot], chances[1, slot])
+            for here in visits[:total]:
+                if here != row:
+                    touched[count] = here
+                    count += tally[here] == 0
+                    tally[here] += 1
             _keep_best(tally, touched[:count], weight, scores[row], found[row])
+
+
+@njit(cache=True)
+def _plan_walks(row: int, stop: float, chances: ndarray, hops: ndarray, sizes: ndarray) -> int:
+    """Gives each hop of each walk a slot and two chances. `hops[n]` lists the nth hops' slots."""
+    state, slot = np.uint64(row) << np.uint64(32), 0
+    sizes.fill(0)
+    for _walk in range(hops.shape[1]):
+        for hop in range(len(hops)):
+            state, chances[0, slot] = random(state)
+            state, chances[1, slot] = random(state)
+            state, chance = random(state)
+            hops[hop, sizes[hop]] = slot
+            sizes[hop] += 1
+            slot += 1
+            if chance < stop:
+                break
+    return slot
 
 
 @njit(cache=True)
@@ -72,8 +99,7 @@ def _keep_best(
         tally[other] = 0
 
 
-@njit(cache=True)
-def _step(state: np.uint64, side: Side, node: int) -> tuple[np.uint64, int]:
+@njit(cache=True, inline="always")
+def _step(side: Side, node: int, chance: float) -> int:
     indptr, indices = side
-    state, chance = random(state)
-    return state, int(indices[indptr[node] + int(chance * (indptr[node + 1] - indptr[node]))])
+    return indices[indptr[node] + int(chance * (indptr[node + 1] - indptr[node]))]

@@ -29,7 +29,7 @@ def test_a_peer_does_the_same_work(recipe):
             module.p = 0
     for weight in trainer.learnt.parameters():  # some start too near zero to tell a difference
         weight.data.normal_(std=0.3)
-    trainer.loss.margin = 0.2
+    trainer.loss.margin, trainer.loss.l2_weight = 0.2, 0.01
     batch = next(trainer.sampler.batches(40, torch.Generator()))
     ours = sum(trainer.loss(trainer.model(trainer.graph, trainer.loss.extend(batch))).values())
     expected = gradient(ours, trainer.model)
@@ -37,6 +37,16 @@ def test_a_peer_does_the_same_work(recipe):
         torch.testing.assert_close(theirs := peer.loss(batch), ours)
         tolerance = {"atol": 1e-5 * expected.abs().max(), "rtol": 1e-4}
         torch.testing.assert_close(gradient(theirs, peer), expected, **tolerance)
+
+    # A step adds table L2 and clips by itself.
+    trainer.settings = trainer.settings.model_copy(update={"clip_norm": float(expected.norm()) / 2})
+    torch.testing.assert_close(sum(trainer.step(batch).values()), ours)
+    stepped = [
+        torch.zeros_like(w) if w.grad is None else w.grad for w in trainer.model.parameters()
+    ]
+    torch.testing.assert_close(
+        torch.cat([part.flatten() for part in stepped]), expected / 2, **tolerance
+    )
 
 
 def test_layers_and_their_peers_give_the_same_vectors():

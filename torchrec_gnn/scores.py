@@ -52,6 +52,10 @@ class Score(nn.Module, Described):
         """User `b` against the items `index[b]`."""
         return self.pairs(users.unsqueeze(1), take(items, index))
 
+    def sampled_unprepared(self, users: Tensor, items: Tensor, index: Tensor) -> Tensor:
+        """`sampled`, for items that have not been through `prepare`."""
+        return self.sampled(users, self.prepare(items), index)
+
     def all_pairs(self, users: Tensor, items: Tensor) -> Tensor:
         blocks = users.split(max(1, MAX_PAIRS_AT_ONCE // len(items)))
         return torch.cat([self.pairs(block.unsqueeze(1), items) for block in blocks])
@@ -97,6 +101,11 @@ class Cosine(Dot):
 
     def prepare(self, vectors: Tensor) -> Tensor:
         return unit(vectors)
+
+    def sampled_unprepared(self, users: Tensor, items: Tensor, index: Tensor) -> Tensor:
+        if type(self) is not Cosine:  # a subclass may prepare or score in its own way
+            return super().sampled_unprepared(users, items, index)
+        return sampled_scores(users, items, index, as_units=True)
 
 
 def as_score(score: ScoreName | Score) -> Score:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import assert_same_with_gradients
-from torchrec_gnn.ops import dense, distinct_ids, dropout, linear, take
+from torchrec_gnn.ops import dense, distinct_ids, dropout, linear, sampled_scores, take
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 
@@ -25,6 +25,23 @@ def test_linear_equals_the_float64_formula(monkeypatch, rows, widths, slope, has
     exact = torch.cat(parts, 1).double() @ weight.double().T + bias * has_bias
     exact = exact.clamp(min=0) + slope * exact.clamp(max=0)
     assert_same_with_gradients(got, exact, leaves, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("row", [-1, 3])
+def test_a_lookup_out_of_bounds_is_refused(row):
+    with pytest.raises((IndexError, RuntimeError)):
+        take(torch.ones(3), torch.tensor([0, row]))
+
+
+@given(width=st.sampled_from([1, 16, 33, 64, 100]), share=st.sampled_from([0.1, 1]))
+def test_sampled_cosines_equal_the_float64_formula(width, share):
+    queries, table = (torch.randn(count, width, requires_grad=True) for count in (5, 9))
+    index, counted = torch.randint(9, (5, 50)), torch.rand(5, 50) < share
+    exact = (queries.double() @ F.normalize(table.double()).T).gather(1, index)
+    got = sampled_scores(queries, table, index, as_units=True)
+    assert_same_with_gradients(
+        got * counted, exact * counted, [queries, table], atol=1e-3, rtol=1e-3
+    )
 
 
 def test_second_derivatives_and_nan(monkeypatch):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import masks, pattern_of
-from torchrec_gnn.ops import AbsentColumns, draw_present
+from torchrec_gnn.ops import AbsentColumns, draw_any, draw_present
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 DRAWS = 4000
@@ -35,3 +35,13 @@ def test_present_columns_are_drawn_uniformly(mask, avoiding):
         other_than = avoided.repeat_interleave(DRAWS)
     draws = draw_present(pattern_of(mask), rows.repeat_interleave(DRAWS), None, other_than)
     assert_in_proportion(draws.view(len(rows), DRAWS), allowed)
+
+
+@pytest.mark.usefixtures("either_backend")
+def test_uniform_draws_are_even_independent_and_follow_the_generator():
+    generator = torch.Generator().manual_seed(0)
+    first, second = (draw_any(5, (200, 250), generator) for _ in range(2))
+    for other in second, first.roll(1, 0), first.roll(1, 1):
+        shares = torch.bincount((first * 5 + other).flatten()) / first.numel()
+        assert shares.tolist() == pytest.approx([1 / 25] * 25, abs=0.004)
+    assert torch.equal(draw_any(5, (200, 250), generator.manual_seed(0)), first)

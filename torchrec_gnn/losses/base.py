@@ -45,10 +45,15 @@ class Loss(nn.Module, Described):
         """Adds any related users and items that the loss wants scored."""
         return batch
 
-    def forward(self, vectors: Vectors) -> dict[str, Tensor]:
+    @property
+    def table_decay(self) -> float:
+        """The weight of a table L2 term whose gradient a trainer may add itself, or 0."""
+        return self.l2_weight if self.l2 == "table" and type(self).forward is Loss.forward else 0
+
+    def forward(self, vectors: Vectors, with_l2: bool = True) -> dict[str, Tensor]:
         """The terms by name. Training lowers their sum and logs each."""
         terms = self.terms(BatchScores(vectors, self.score, self.dropout))
-        if self.l2_weight:
+        if self.l2_weight and with_l2:
             terms["l2"] = self.l2_weight * L2_FORMS[self.l2](vectors)
         return terms
 

@@ -1,5 +1,7 @@
 """The step from a batch's vectors to its scores."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
@@ -14,18 +16,28 @@ class BatchScores:
     def __init__(self, vectors: Vectors, score: Score, dropout: nn.Module) -> None:
         self.vectors, self.score, self.local = vectors, score, vectors.local
         self.users = dropout(score.prepare(vectors.final.user))
-        self.items = score.prepare(vectors.final.item)
         self.anchors = (
             self.users if self.local.related_users is None else self.users[: len(self.local)]
         )
 
+    @cached_property
+    def items(self) -> Tensor:
+        return self.score.prepare(self.vectors.final.item)
+
+    @cached_property
+    def of_own_items(self) -> tuple[Tensor, ...]:
+        """Each row's positive, own negatives and related items. One pass makes one gradient."""
+        items, related = self.local.items, self.local.related_items
+        sizes = [1, items.size(1) - 1, 0 if related is None else related.size(1)]
+        items = items if related is None else torch.cat([items, related], dim=1)
+        return self.of_items(items).split(sizes, dim=1)
+
     def positive_and_negatives(self) -> tuple[Tensor, Tensor]:
         """[rows, 1], and [rows, negatives] with each row's own negatives before the shared ones."""
-        local = self.local
-        positive, negatives = self.of_items(local.items).split([1, local.negatives.size(1)], dim=1)
+        local, (positive, negatives, _) = self.local, self.of_own_items
         if local.shared is None:
             return positive, negatives
-        shared = self.score.all_pairs(self.anchors, take(self.items, local.shared))
+        shared = self.score.all_pairs(self.anchors, self._prepared(local.shared))
         shared = self._biased(shared, local.users.unsqueeze(1), local.shared)
         if local.ignored is not None:
             shared = shared.masked_fill(local.ignored, -torch.inf)
@@ -33,14 +45,17 @@ class BatchScores:
 
     def of_items(self, items: Tensor) -> Tensor:
         """Each row's user against the items at these [rows, any] positions."""
-        scores = self.score.sampled(self.anchors, self.items, items)
+        scores = self.score.sampled_unprepared(self.anchors, self.vectors.final.item, items)
         return self._biased(scores, self.local.users.unsqueeze(1), items)
 
     def of_users(self, users: Tensor) -> Tensor:
         """The users at these [rows, any] positions against each row's positive."""
         positives = self.local.items[:, :1]
-        scores = self.score.pairs(take(self.users, users), take(self.items, positives))
+        scores = self.score.pairs(take(self.users, users), self._prepared(positives))
         return self._biased(scores, users, positives)
+
+    def _prepared(self, items: Tensor) -> Tensor:
+        return self.score.prepare(take(self.vectors.final.item, items))
 
     def _biased(self, scores: Tensor, users: Tensor, items: Tensor) -> Tensor:
         if (bias := self.vectors.bias) is None:

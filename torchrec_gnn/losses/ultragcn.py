@@ -10,7 +10,7 @@ from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses.base import Loss
 from torchrec_gnn.losses.l2 import L2Form
 from torchrec_gnn.losses.scoring import BatchScores
-from torchrec_gnn.ops import Pattern, most_overlapping
+from torchrec_gnn.ops import Pattern, most_overlapping, take
 from torchrec_gnn.options import Count, NonNegative, checked
 
 
@@ -78,7 +78,7 @@ class UltraGCNLoss(Loss):
         positive, negatives = scores.positive_and_negatives()
         user_beta, item_beta = (
             self.user_beta[batch.users].unsqueeze(1),
-            self.item_beta.take(batch.items),
+            take(self.item_beta, batch.items),
         )
         positive_beta, negative_beta = item_beta[:, :1], item_beta[:, 1:]
         if batch.shared is not None:
@@ -92,7 +92,7 @@ class UltraGCNLoss(Loss):
             terms["ranking"] = F.softplus(negatives - positive).mean(1).sum()
         if local.related_items is not None:
             weights = self.item_weight * self.similar_items.weights[batch.positives]
-            terms["item_item"] = _weighted(weights, -scores.of_items(local.related_items))
+            terms["item_item"] = _weighted(weights, -scores.of_own_items[2])
         if local.related_users is not None:
             weights = self.user_weight * self.similar_users.weights[batch.users]
             terms["user_user"] = _weighted(weights, -scores.of_users(local.related_users))

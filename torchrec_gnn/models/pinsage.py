@@ -8,11 +8,11 @@ from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import GraphRecommender
-from torchrec_gnn.models.blocks import Block, numbered
+from torchrec_gnn.models.blocks import Block, Neighborhoods, numbered
 from torchrec_gnn.models.item_inputs import ItemInputs
 from torchrec_gnn.nn.base import transform
 from torchrec_gnn.nn.pinsage_conv import PinSAGEConv, Pooling
-from torchrec_gnn.ops import SparseMatrix, TopK, draw_present, most_visited, take
+from torchrec_gnn.ops import TopK, draw_present, most_visited, take
 from torchrec_gnn.options import Count, Fraction, UpToOne, Whole, checked
 
 log = logging.getLogger(__name__)
@@ -142,17 +142,18 @@ class PinSAGE(GraphRecommender):
         device, cold = graph.interactions.row.device, None
         if self.training and self.cold_rate:
             cold = torch.rand(graph.num_items, device=device) < self.cold_rate
-        ends = (
-            torch.empty(0, dtype=torch.long, device=device) if hidden is None else hidden.flatten()
-        )
-        others, nodes, position = ends.roll(len(ends) // 2), None, None
+        no_pairs = torch.empty(0, dtype=torch.long, device=device)
+        ends = no_pairs if hidden is None else hidden.flatten()
+        other_ends, nodes, position = ends.roll(len(ends) // 2), None, None
         if items is not None:
             nodes, places = numbered(torch.cat([items, ends]), graph.num_items)
             position, ends = places.split([len(items), len(ends)])
         blocks: list[Block] = []
         for _ in self.convs:
-            blocks.insert(0, block := self._block(graph, nodes, (ends, others), cold))
-            nodes, ends = block.inputs, ends if block.targets is None else block.targets[ends]
+            block = self._pooled(graph).block(nodes, (ends, other_ends), cold)
+            blocks.insert(0, block)
+            nodes = block.inputs
+            ends = ends if block.targets is None else block.targets[ends]
         h = inputs = self.inputs(graph, nodes, cold)
         for conv, block in zip(cast(list[PinSAGEConv], self.convs), blocks, strict=True):
             h = conv.convolve(h, take(h, block.targets), block.matrix, self.gain)
@@ -165,58 +166,28 @@ class PinSAGE(GraphRecommender):
         device = graph.interactions.row.device
         runs = torch.arange(graph.num_items, device=device).split(ITEMS_PER_BLOCK)
         h = inputs = torch.cat([self.inputs(graph, items) for items in runs])
-        blocks = [self._block(graph, items) for items in runs]
+        blocks = [self._pooled(graph).block(items) for items in runs]
         for conv in cast(list[PinSAGEConv], self.convs):
-            parts = zip(blocks, runs, strict=True)
-            h = torch.cat(
-                [
-                    conv.convolve(take(h, b.inputs), take(h, own), b.matrix, self.gain)
-                    for b, own in parts
-                ]
-            )
+            parts = [
+                conv.convolve(take(h, block.inputs), take(h, own), block.matrix, self.gain)
+                for block, own in zip(blocks, runs, strict=True)
+            ]
+            h = torch.cat(parts)
         return self._output(h, inputs)
 
     def _output(self, h: Tensor, inputs: Tensor) -> Tensor:
         h = transform(self.head[-1], transform(self.head[0], h, slope=0))
         return torch.add(inputs * inputs.size(1) ** -0.5, h, alpha=HEAD_SHARE) if self.skip else h
 
-    def _block(
-        self,
-        graph: Graph,
-        items: Tensor | None,
-        cut: tuple[Tensor, Tensor] | None = None,
-        cold: Tensor | None = None,
-    ) -> Block:
-        """`cut` holds positions among `items`, and for each the neighbour that it must not see."""
-        whole = self._whole_block(graph).matrix
-        parts = whole.pattern.col, whole.weight
-        neighbors, weights = (take(part.view(graph.num_items, -1), items) for part in parts)
-        weights = weights.to(self.inputs.degree.dtype, copy=True)
-        if cut is not None:
-            is_kept = take(neighbors, cut[0]) != cut[1].unsqueeze(1)
-            rows = cut[0].unsqueeze(1).expand_as(is_kept)
-            weights.scatter_reduce_(0, rows, take(weights, cut[0]) * is_kept, "amin")
-        if cold is not None:
-            weights *= ~take(cold, items).unsqueeze(1)
-        if self.pooling != "max":
-            weights /= weights.sum(1, keepdim=True).clamp(min=1)
-        if items is None:  # its pattern has been transposed before
-            return Block(None, None, SparseMatrix(whole.pattern, weights.flatten()))
-        return Block.around(items, neighbors, weights, graph.num_items)
+    def _pooled(self, graph: Graph) -> Neighborhoods:
+        dtype = self.inputs.degree.dtype
 
-    def _whole_block(self, graph: Graph) -> Block:
-        def build() -> Block:
+        def build() -> Neighborhoods:
             visits, neighbors = self.neighborhoods(graph)
-            is_there, itself = (
-                neighbors >= 0,
-                torch.arange(graph.num_items, device=neighbors.device),
-            )
-            weights = visits.clamp(min=0) if self.pooling == "importance" else is_there.float()
-            return Block.around(
-                None, neighbors.where(is_there, itself.unsqueeze(1)), weights, graph.num_items
-            )
+            weights = visits if self.pooling == "importance" else torch.ones_like(visits)
+            return Neighborhoods(neighbors, weights.to(dtype), as_shares=self.pooling != "max")
 
-        return graph.interactions.memo(("block", self.walks, self.pooling), build)
+        return graph.interactions.memo(("pooled", self.walks, self.pooling, dtype), build)
 
     def _queries(self, graph: Graph, users: Tensor, request: Request) -> Tensor:
         """One item stands in for each user: on average, their mean."""

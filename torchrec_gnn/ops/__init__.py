@@ -5,9 +5,15 @@ type, and a Numba kernel for large float32 work on the CPU.
 """
 
 from torchrec_gnn.ops.dense import Dropout, dropout, leaky_relu, linear
-from torchrec_gnn.ops.draws import AbsentColumns, WeightedColumns, draw_below, draw_present
+from torchrec_gnn.ops.draws import (
+    AbsentColumns,
+    WeightedColumns,
+    draw_any,
+    draw_below,
+    draw_present,
+)
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
-from torchrec_gnn.ops.norms import half_sum_of_squares, unit
+from torchrec_gnn.ops.norms import add_decay, half_sum_of_squares, unit
 from torchrec_gnn.ops.product import spmm, spmm_and_take
 from torchrec_gnn.ops.rows import distinct_ids, take
 from torchrec_gnn.ops.scores import sampled_scores
@@ -21,7 +27,9 @@ __all__ = [
     "SparseMatrix",
     "TopK",
     "WeightedColumns",
+    "add_decay",
     "distinct_ids",
+    "draw_any",
     "draw_below",
     "draw_present",
     "dropout",

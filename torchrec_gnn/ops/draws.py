@@ -18,6 +18,19 @@ def draw_below(limits: Tensor, count: int, generator: Generator | None) -> Tenso
     return uniform.mul_(limits.unsqueeze(1)).long()
 
 
+def draw_any(size: int, shape: tuple[int, int], generator: Generator) -> Tensor:
+    """`torch.randint`, which on the CPU draws one number at a time."""
+    out = torch.empty(shape, dtype=torch.long, device=generator.device)
+    if not suits_kernels(out.numel() * WORK_PER_DRAW // 8, out):
+        return out.random_(size, generator=generator)
+    kernels().draw_uniform(size, _seed(generator), array(out))
+    return out
+
+
+def _seed(generator: Generator) -> int:
+    return int(torch.randint(2**62, (), generator=generator))
+
+
 def draw_present(
     pattern: Pattern, rows: Tensor, generator: Generator | None, other_than: Tensor | None = None
 ) -> Tensor:
@@ -75,10 +88,7 @@ class AbsentColumns:
         """`count` columns per row, with replacement. Every row must lack one."""
         if suits_kernels(len(rows) * count * WORK_PER_DRAW, rows):
             check_bounds(rows, len(self.indptr) - 1, "row")
-            out, seed = (
-                rows.new_empty(len(rows), count),
-                torch.randint(2**62, (), generator=generator),
-            )
+            out = rows.new_empty(len(rows), count)
             line = (
                 self.indptr,
                 self.seams,
@@ -86,7 +96,7 @@ class AbsentColumns:
                 self.cut[:0] if self.ends is None else self.ends,
             )
             kernels().draw_absent(
-                *map(array, line), self.length, array(rows), int(seed), array(out)
+                *map(array, line), self.length, array(rows), _seed(generator), array(out)
             )
             return out
         first, last = self.cut[self.indptr[rows]], self.cut[self.indptr[rows + 1]]

@@ -9,6 +9,7 @@ from torchrec_gnn.ops.backend import array, kernels, suits_kernels
 
 EPSILON = 1e-12
 WORK_PER_ENTRY = 16
+STRETCH = 2**14  # numbers that are added up in one go
 
 
 def unit(x: Tensor, length: float | Tensor = 1.0) -> Tensor:
@@ -23,6 +24,17 @@ def unit(x: Tensor, length: float | Tensor = 1.0) -> Tensor:
 
 def half_sum_of_squares(x: Tensor) -> Tensor:
     return _HalfSumOfSquares.apply(x)
+
+
+@torch.no_grad()
+def add_decay(grad: Tensor, weight: Tensor, decay: float) -> Tensor:
+    """`grad += decay * weight`. Returns |weight|² and the new |grad|²."""
+    if grad.is_contiguous() and suits_kernels(grad.numel() * WORK_PER_ENTRY, grad, weight):
+        sums = grad.new_empty(1 + grad.numel() // STRETCH, 2)
+        kernels().add_decay(array(grad).ravel(), array(weight).ravel(), float(decay), array(sums))
+        return sums.sum(0)
+    flat = weight.flatten(), grad.add_(weight, alpha=decay).flatten()
+    return torch.stack([torch.dot(values, values) for values in flat])
 
 
 class _Unit(torch.autograd.Function):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchrec_gnn.ops.backend import array, can_read, kernels, suits_kernels
+from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
 
 WORK_PER_ADDITION = 32  # `index_add_` sorts its index
 WORK_PER_LOOKUP = 64  # `index_select` copies single numbers one call at a time
@@ -24,7 +24,9 @@ def take(x: Tensor, rows: Tensor | None) -> Tensor:
         and not (x.requires_grad or flat.is_floating_point())
         and suits_kernels(len(flat) * WORK_PER_LOOKUP, x)
     ):
-        taken = torch.from_numpy(kernels().look_up(array(x), array(flat)))
+        taken = x.new_empty(len(flat))
+        if kernels().look_up(array(x), array(flat), array(taken)):
+            check_bounds(flat, len(x), "row")
     else:
         taken = x.index_select(0, flat)
     return taken if rows.dim() == 1 else taken.unflatten(0, rows.shape)
@@ -55,7 +57,7 @@ def distinct_ids(ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
 
 
 def _suits(x: Tensor, count: int) -> bool:
-    return x.dim() == 2 and suits_kernels(count * x.size(1) * WORK_PER_ADDITION, x)
+    return x.dim() == 2 and suits_kernels((count * WORK_PER_ADDITION + 4 * len(x)) * x.size(1), x)
 
 
 class _Take(torch.autograd.Function):

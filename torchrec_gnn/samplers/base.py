@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 from torchrec_gnn.batch import Batch
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.ops import AbsentColumns, Pattern, WeightedColumns, draw_present
+from torchrec_gnn.ops import AbsentColumns, Pattern, WeightedColumns, draw_any, draw_present
 from torchrec_gnn.options import Count, Described, checked
 
 log = logging.getLogger(__name__)
@@ -89,8 +89,7 @@ class Sampler(Described):
         """[rows, count] items, uniform among those that the epoch allows each user."""
         if self.filtered:
             return self.allowed.draw(users, count, generator)
-        shape = (len(users), count)
-        return torch.randint(self.graph.num_items, shape, generator=generator, device=users.device)
+        return draw_any(self.graph.num_items, (len(users), count), generator)
 
     def _usable_users(self, graph: Graph) -> Tensor:
         needed = 2 if self.epoch == "item" else 1

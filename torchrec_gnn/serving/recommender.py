@@ -45,10 +45,8 @@ class Recommender:
             pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
             self.seen = self._pattern(pairs, dataset.num_users)
         self._newcomers = Newcomers(vectors, trained, known, learnt.embeds_new_items)
-        users, is_cold = (
-            vectors["user"],
-            torch.bincount(trained.row, minlength=dataset.num_users) == 0,
-        )
+        users = vectors["user"]
+        is_cold = torch.bincount(trained.row, minlength=dataset.num_users) == 0
         if is_cold.any():
             users = torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
         self.user_vectors = self.ranking.queries(users)

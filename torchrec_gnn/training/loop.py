@@ -16,6 +16,8 @@ from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.ops import add_decay, half_sum_of_squares
+from torchrec_gnn.ops.backend import can_read
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.settings import TrainSettings
 
@@ -77,12 +79,31 @@ class Trainer:
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
         self.optimizer.zero_grad()
-        terms = self.loss(self.model(self.graph, self.loss.extend(batch)))
+        vectors, decay = self.model(self.graph, self.loss.extend(batch)), self.loss.table_decay
+        # Left to autograd, table L2 and clipping would take five passes over each table, not one.
+        is_fused = decay and all(
+            isinstance(t, nn.Parameter) and t.requires_grad for t in vectors.tables
+        )
+        terms = self.loss(vectors, with_l2=False) if is_fused else self.loss(vectors)
         torch.autograd.backward(list(terms.values()))
+        squares = {table: _decayed(table, decay) for table in vectors.tables} if is_fused else {}
+        if squares:
+            terms["l2"] = torch.stack(list(squares.values()))[:, 0].sum() * (decay / 2)
         if self.settings.clip_norm is not None:
-            nn.utils.clip_grad_norm_(self.learnt.parameters(), self.settings.clip_norm)
+            self._clip(self.settings.clip_norm, squares)
         self.optimizer.step()
         return terms
+
+    def _clip(self, limit: float, squares: dict[Tensor, Tensor]) -> None:
+        grads = {
+            weight: weight.grad for weight in self.learnt.parameters() if weight.grad is not None
+        }
+        parts = [
+            squares[w][1] if w in squares else 2 * half_sum_of_squares(g) for w, g in grads.items()
+        ]
+        norm = torch.stack(parts).sum().sqrt()
+        if not can_read(norm) or norm > limit:
+            nn.utils.clip_grads_with_norm_(list(grads), limit, norm)
 
     def roll_back(self, weights: dict[str, Tensor], path: list[int]) -> None:
         """Returns to earlier weights, and cuts the learning rate. Adam's moments carry on."""
@@ -120,3 +141,9 @@ class Trainer:
         else:
             return
         raise DivergedError(problem)
+
+
+def _decayed(table: Tensor, decay: float) -> Tensor:
+    if table.grad is None:
+        table.grad = torch.zeros_like(table)
+    return add_decay(table.grad, table, decay)

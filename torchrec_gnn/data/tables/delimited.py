@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import NoReturn
 
 import clevercsv
 import duckdb
@@ -50,9 +51,8 @@ class DelimitedTable(Table):
         start, self.has_header = find_heading([cells for *_, cells in head], asked_for, header)
         record, _, self.first_row = head[start]
         self.skip = record + self.has_header
-        width = statistics.mode(
-            [len(cells) for *_, cells in head[start + 1 :]] or [len(self.first_row)]
-        )
+        below = head[start + 1 :] or head[start:]
+        width = statistics.mode(len(cells) for *_, cells in below)
         if not self.has_header:  # the first row may be the odd one
             self.first_row = (self.first_row + [""] * width)[:width]
             if separator is None:
@@ -67,22 +67,26 @@ class DelimitedTable(Table):
 
     def load(self, positions: Mapping[str, int]) -> None:
         set_variable(self.db, "separator", self.separator)
-        misfits, lines = [], 0
         # Two stray quotes would pass for one long cell, and swallow the rows between them.
-        may_lack_quoting = self._may_lack_quoting()
-        if may_lack_quoting and self._read(positions, *NO_QUOTING) is None:
-            lines = self.value("SELECT count(*) FROM rows")
+        unquoted_rows = 0
+        if self._may_lack_quoting() and self._read(positions, *NO_QUOTING) is None:
+            unquoted_rows = self.value("SELECT count(*) FROM rows")
+        misfits = []
         for quoting in QUOTINGS:
             if (misfit := self._read(positions, *quoting)) is None:
                 break
             misfits.append(misfit)
-        is_short = misfit is None and self.value("SELECT count(*) FROM rows") < lines
-        if is_short or (misfit and lines and self.separator not in (",", ";")):
-            misfit = self._read(positions, *NO_QUOTING)
         if misfit is None:
-            self._drop_repeated_header(positions)
-            return
-        record, kind, text = max(misfits, key=lambda misfit: misfit[0])
+            is_unquoted = self.value("SELECT count(*) FROM rows") < unquoted_rows
+        else:  # files with commas or semicolons do know quoting
+            is_unquoted = unquoted_rows and self.separator not in (",", ";")
+        if is_unquoted:
+            self._read(positions, *NO_QUOTING)
+        elif misfit is not None:
+            self._refuse_misfit(*max(misfits))
+        self._drop_repeated_header(positions)
+
+    def _refuse_misfit(self, record: int, kind: str, text: str) -> NoReturn:
         problem = {
             "MISSING COLUMNS": f"fewer than the table's {len(self.columns)} cells",
             "TOO MANY COLUMNS": f"more than the table's {len(self.columns)} cells",
@@ -140,9 +144,8 @@ class DelimitedTable(Table):
         ):
             has_quotes = content.find(b'"') >= 0
         top = self._sample().splitlines()[self.skip :][:5]
-        return has_quotes and sum(line.startswith('"') or line.endswith('"') for line in top) < max(
-            2, len(top) - 1
-        )
+        quoted = sum(line.startswith('"') or line.endswith('"') for line in top)
+        return has_quotes and quoted < max(2, len(top) - 1)
 
     def _read(
         self, positions: Mapping[str, int], quote: str, escape: str

@@ -1,6 +1,7 @@
 """Opens a table, by the file's suffix or the object's type."""
 
 import os
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Collection, Iterator
@@ -54,21 +55,15 @@ def open_table(
             yield Table(db, name, "read_parquet(getvariable('file'))")
             return
         if suffix in WORKBOOKS:
-            yield DelimitedTable(
-                db, name, file, rewrite_sheet(file, name, sheet, role), asked_for, header
-            )
-            return
-        start, found = _rewrite_as_utf8(file, name, encoding)
-        is_json = suffix in JSON or start == '{"'
-        table = (
-            JsonTable(db, name)
-            if is_json
-            else DelimitedTable(db, name, file, separator, asked_for, header)
-        )
+            separator, start, found = rewrite_sheet(file, name, sheet, role), "", "utf_8"
+        else:
+            start, found = _rewrite_as_utf8(file, name, encoding)
+        if suffix in JSON or start == '{"':
+            table: Table = JsonTable(db, name)
+        else:
+            table = DelimitedTable(db, name, file, separator, asked_for, header)
         if found == "cp1252" and not encoding:
-            table.notes.append(
-                f"{name} is taken for Windows-1252; if it is not, set dataset.encoding."
-            )
+            table.notes.append(f"Took {name} for Windows-1252; if it is not, set dataset.encoding.")
         yield table
 
 
@@ -102,7 +97,8 @@ def _unpack(path: Path, target: Path) -> str:
         raise
     except Exception as error:  # each compression library has errors of its own
         raise InputError(f"cannot unpack {path}; is it cut off or damaged? {error}") from None
-    target.symlink_to(path.resolve())
+    # On Windows, a link takes an administrator.
+    (shutil.copyfile if os.name == "nt" else os.symlink)(path.resolve(), target)
     return suffix
 
 
@@ -130,10 +126,8 @@ def _check_size(size: int, name: object) -> None:
 def _rewrite_as_utf8(file: Path, name: str, encoding: str | None) -> tuple[str, str]:
     """Returns the first two characters, and the encoding that it had."""
     text, encoding = decode(file.read_bytes(), name, encoding)
-    is_as_is = (
-        encoding in ("ascii", "utf_8") and text.isascii() and len(text) == file.stat().st_size
-    )
-    if not is_as_is or "\r" in text:
+    is_ascii = encoding in ("ascii", "utf_8") and len(text) == file.stat().st_size
+    if not is_ascii or "\r" in text:
         file.unlink()  # it may be a link to the user's own
         file.write_bytes(text.replace("\r\n", "\n").replace("\r", "\n").encode())
     return text[:2], encoding

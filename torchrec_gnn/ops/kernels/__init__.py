@@ -8,26 +8,36 @@ import threading
 import numba
 import torch
 
-from torchrec_gnn.ops.kernels.dots import sampled_dots
-from torchrec_gnn.ops.kernels.draws import draw_absent, search_rows
-from torchrec_gnn.ops.kernels.entries import nonzero_entries, select_rows, transpose
+from torchrec_gnn.ops.kernels.dots import inverse_lengths, sampled_dots, sampled_dots_backward
+from torchrec_gnn.ops.kernels.draws import draw_absent, draw_uniform, search_rows
+from torchrec_gnn.ops.kernels.entries import select_rows, transpose
 from torchrec_gnn.ops.kernels.heaps import push_tile, quantize, search_alone, sort_heaps
 from torchrec_gnn.ops.kernels.linear import linear_backward, linear_forward
 from torchrec_gnn.ops.kernels.neighbors import tally_shared_columns, tally_walks
-from torchrec_gnn.ops.kernels.rows import add_rows, drop_out, look_up, unit_rows, unit_rows_backward
+from torchrec_gnn.ops.kernels.rows import (
+    add_decay,
+    add_rows,
+    drop_out,
+    look_up,
+    unit_rows,
+    unit_rows_backward,
+)
 
 __all__ = [
+    "add_decay",
     "add_rows",
     "draw_absent",
+    "draw_uniform",
     "drop_out",
     "follow_torch_threads",
+    "inverse_lengths",
     "linear_backward",
     "linear_forward",
     "look_up",
-    "nonzero_entries",
     "push_tile",
     "quantize",
     "sampled_dots",
+    "sampled_dots_backward",
     "search_alone",
     "search_rows",
     "select_rows",

@@ -39,6 +39,15 @@ def draw_absent(
             out[position, sample] = _after(ends, 0, len(ends), point) if len(ends) else point
 
 
+@njit(cache=True, parallel=True)
+def draw_uniform(size: int, seed: int, out: ndarray) -> None:
+    for position in prange(len(out)):
+        state = np.uint64(seed) + (np.uint64(position) << np.uint64(32))
+        for sample in range(np.uint64(out.shape[1])):
+            state, chance = random(state)
+            out[position, sample] = np.int64(chance * size)
+
+
 @njit(cache=True, inline="always")
 def _after(keys: ndarray, start: int, end: int, key: int) -> np.uint64:
     """A binary search without branches to mispredict."""

@@ -22,20 +22,6 @@ def select_rows(indptr: ndarray, indices: ndarray, values: ndarray, rows: ndarra
     return starts, columns, weights
 
 
-@njit(cache=True)
-def nonzero_entries(index: ndarray, values: ndarray) -> Arrays:
-    """Compresses a matrix given as columns and values per row. Margin losses leave most at zero."""
-    starts = np.zeros(len(index) + 1, np.int64)
-    columns, weights = np.empty(index.size, np.int64), np.empty(index.size, values.dtype)
-    count = np.uint64(0)
-    for row in range(len(index)):
-        for sample in range(index.shape[1]):
-            columns[count], weights[count] = index[row, sample], values[row, sample]
-            count += np.uint64(values[row, sample] != 0)
-        starts[row + 1] = count
-    return starts, columns[:count], weights[:count]
-
-
 @njit(cache=True, parallel=True)
 def transpose(
     indptr: ndarray, indices: ndarray, values: ndarray, num_columns: int, threads: int

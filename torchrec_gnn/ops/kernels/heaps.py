@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit, prange
 from numpy import ndarray
 
-from torchrec_gnn.ops.kernels.dots import dot
+from torchrec_gnn.ops.kernels.lanes import dot
 
 STRETCH = 64
 

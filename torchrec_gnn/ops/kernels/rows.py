@@ -4,15 +4,20 @@ import numpy as np
 from numba import njit, prange, uint32
 from numpy import ndarray
 
-from torchrec_gnn.ops.kernels.dots import dot
+from torchrec_gnn.ops.kernels.lanes import dot
 
 
-@njit(cache=True, boundscheck=True)
-def look_up(values: ndarray, positions: ndarray) -> ndarray:
-    out = np.empty(len(positions), values.dtype)
-    for slot in range(len(positions)):
-        out[slot] = values[np.uint64(positions[slot])]
-    return out
+@njit(cache=True, parallel=True)
+def look_up(values: ndarray, positions: ndarray, out: ndarray) -> int:
+    """Returns how many positions were out of bounds."""
+    outside = 0
+    for slot in prange(len(positions)):
+        position = positions[slot]
+        if 0 <= position < len(values):
+            out[slot] = values[position]
+        else:
+            outside += 1
+    return outside
 
 
 @njit(cache=True, parallel=True)
@@ -44,6 +49,18 @@ def unit_rows_backward(
         along, scale = dot(grad, row, units, row) / squares[row, 0], scales[row, 0]
         for column in range(np.uint64(grad.shape[1])):
             out[row, column] = (grad[row, column] - along * units[row, column]) * scale
+
+
+@njit(cache=True, parallel=True, fastmath={"contract", "reassoc"})
+def add_decay(grad: ndarray, weight: ndarray, decay: float, sums: ndarray) -> None:
+    """On flat arrays. Each row of `sums` gets a stretch's |weight|² and |grad|²."""
+    for stretch in prange(len(sums)):
+        first, end = len(grad) * stretch // len(sums), len(grad) * (stretch + 1) // len(sums)
+        weights = grads = np.float32(0)
+        for position in range(np.uint64(first), np.uint64(end)):
+            grad[position] = value = grad[position] + np.float32(decay) * weight[position]
+            weights, grads = weights + weight[position] ** 2, grads + value**2
+        sums[stretch, 0], sums[stretch, 1] = weights, grads
 
 
 @njit(cache=True, parallel=True)

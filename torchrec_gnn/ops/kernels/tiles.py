@@ -8,12 +8,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from torchrec_gnn.ops.kernels.lanes import first_lanes, repeated, store_where
+
 # A tile's sums take half of the vector registers.
 ROWS, COLUMNS = (8, 32) if torch.cpu.get_capabilities().get("avx512_f") else (4, 16)
 
 OUT, ADDED, LEFT, RIGHT = range(4)
 _VECTOR = ir.VectorType(ir.FloatType(), COLUMNS)
-_LANES = ir.VectorType(ir.IntType(32), COLUMNS)(list(range(COLUMNS)))
 
 
 @intrinsic
@@ -50,28 +51,14 @@ def multiply_tile(
         with cgutils.for_range(builder, shapes[LEFT][1]) as loop:
             vector = builder.load(vector_at(RIGHT, loop.index), align=4)
             for own_row, total in zip(rows, sums, strict=True):
-                factors = _repeated(builder, builder.load(at(LEFT, own_row, loop.index)))
+                factors = repeated(builder, builder.load(at(LEFT, own_row, loop.index)), COLUMNS)
                 product = builder.fmul(factors, vector, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        room = builder.trunc(builder.sub(shapes[OUT][1], column), _LANES.type.element)
-        fits = builder.icmp_signed("<", _LANES, _repeated(builder, room))
+        fits = first_lanes(builder, builder.sub(shapes[OUT][1], column), COLUMNS)
         for own_row, total in zip(rows_of(OUT), sums, strict=True):
             value = builder.load(total)
-            lowered = builder.fmul(value, _repeated(builder, slope))
+            lowered = builder.fmul(value, repeated(builder, slope, COLUMNS))
             value = builder.select(builder.fcmp_ordered("<", value, _VECTOR(None)), lowered, value)
-            _store_where(builder, value, vector_at(OUT, own_row), fits)
+            store_where(builder, value, vector_at(OUT, own_row), fits)
 
     return types.void(out, added, left, right, types.intp, types.intp, types.float32), generate
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    vector = ir.VectorType(value.type, COLUMNS)(ir.Undefined)
-    vector = builder.insert_element(vector, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(vector, vector, _LANES.type(None))
-
-
-def _store_where(builder: Any, value: Any, pointer: Any, mask: Any) -> None:
-    operands = value, pointer, ir.IntType(32)(4), mask
-    kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-    name = f"llvm.masked.store.v{COLUMNS}f32.p0"
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)

@@ -9,6 +9,7 @@ from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.ops import (
     Pattern,
     TopK,
+    in_blocks,
     linear,
     sampled_scores,
     take,
@@ -64,13 +65,14 @@ class Score(nn.Module, Described):
         self, users: Tensor, items: Tensor, bias: Tensor | None, k: int, seen: Pattern, rows: Tensor
     ) -> TopK:
         """The best items, `bias` added, for each of `users`, who are the rows `rows` of `seen`."""
-        size, lists = max(1, MAX_PAIRS_AT_ONCE // len(items)), []
-        for block, block_rows in zip(users.split(size), rows.split(size), strict=True):
+
+        def best(block: Tensor, own_rows: Tensor) -> TopK:
             scores = self.all_pairs(block, items) + (0 if bias is None else bias)
             if not scores.isfinite().all():
                 raise DivergedError("the model's scores are not finite")
-            lists.append(top_k_of_scores(scores, k, seen, block_rows))
-        return TopK(*(torch.cat(parts) for parts in zip(*lists, strict=True)))
+            return top_k_of_scores(scores, k, seen, own_rows)
+
+        return TopK(*in_blocks(best, max(1, MAX_PAIRS_AT_ONCE // len(items)), users, rows))
 
 
 class Dot(Score):

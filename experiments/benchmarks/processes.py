@@ -21,7 +21,7 @@ def run_python(*arguments: object) -> Finished:
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
     if done.returncode:
-        sys.exit(done.stderr)
+        sys.exit(f"{done.stderr}The process ended with code {done.returncode}.")
     return Finished(done.stdout, time.perf_counter() - start)
 
 

@@ -42,7 +42,9 @@ def _measure(recipe: str, name: str, who: str, device: str, at_least: str) -> li
         start = time.perf_counter()
         trainer = inputs.trainer(recipe, data, 64, options)
         (step := stepper(trainer, trainer.step if who == "ours" else peers_of(trainer)[-1].step))()
-    return [time.perf_counter() - start, seconds(step, float(at_least)), peak_gigabytes()]
+    set_up = time.perf_counter() - start
+    step(), step()  # the heap is still growing
+    return [set_up, seconds(step, float(at_least)), peak_gigabytes()]
 
 
 if __name__ == "__main__":

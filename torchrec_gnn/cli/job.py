@@ -11,7 +11,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from torchrec_gnn.cli.allocator import reuse_freed_memory
+from torchrec_gnn.cli.allocator import Trimmer, reuse_freed_memory
 from torchrec_gnn.cli.logs import log_to_file, log_to_terminal
 from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
@@ -101,7 +101,12 @@ class _JobTracker(WandbTracker):
         shown = {key: value for key, value in config.items() if key != "wandb"}
         super().__init__(job.wandb.model_copy(update=names), folder, shown)
         self.keep_config = lambda: keep_config(config, folder)
+        self.trim = Trimmer()
 
     def start(self, recipe: dict[str, Any]) -> None:
         self.keep_config()
         super().start(recipe)
+
+    def log(self, row: dict[str, float]) -> None:
+        self.trim()  # between epochs, little is in use
+        super().log(row)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from torchrec_gnn.ops import Pattern, draw_present
+from torchrec_gnn.ops import Pattern, draw_present, in_blocks
 from torchrec_gnn.scores import Score
 
 MAX_BLOCK_SCORES = 2**22
@@ -28,11 +28,15 @@ def item_to_item_metrics(
     With r its rank among all items but the query, ties counted against it, `hit_rate@K` is the
     share with r ≤ K and `mrr` the mean of 1 / ceil(r / `mrr_scale`).
     """
-    vectors, ranks = score.prepare(vectors), []
-    for queries, targets in pairs.split(max(1, MAX_BLOCK_SCORES // len(vectors)), dim=1):
+    vectors = score.prepare(vectors)
+
+    def ranks(queries: Tensor, targets: Tensor) -> list[Tensor]:
         scores = score.all_pairs(vectors[queries], vectors)
         own = scores.gather(1, targets.unsqueeze(1))
-        ranks.append((scores.scatter_(1, queries.unsqueeze(1), -torch.inf) >= own).sum(1))
-    rank = torch.cat(ranks).clamp(min=1).double()
+        is_ahead = scores.scatter_(1, queries.unsqueeze(1), -torch.inf) >= own
+        return [is_ahead.sum(1, dtype=torch.int32)]
+
+    (rank,) = in_blocks(ranks, max(1, MAX_BLOCK_SCORES // len(vectors)), *pairs)
+    rank = rank.clamp(min=1).double()
     metrics = {f"hit_rate@{k}": float((rank <= k).double().mean()) for k in sorted(ks)}
     return metrics | {"mrr": float((rank / mrr_scale).ceil().reciprocal().mean())}

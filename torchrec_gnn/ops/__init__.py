@@ -15,7 +15,7 @@ from torchrec_gnn.ops.draws import (
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
 from torchrec_gnn.ops.norms import add_decay, half_sum_of_squares, unit
 from torchrec_gnn.ops.product import spmm, spmm_and_take
-from torchrec_gnn.ops.rows import distinct_ids, take
+from torchrec_gnn.ops.rows import distinct_ids, in_blocks, take
 from torchrec_gnn.ops.scores import sampled_scores
 from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
 from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
@@ -34,6 +34,7 @@ __all__ = [
     "draw_present",
     "dropout",
     "half_sum_of_squares",
+    "in_blocks",
     "leaky_relu",
     "linear",
     "most_overlapping",

@@ -1,5 +1,6 @@
-"""Looking rows up, and adding to them."""
+"""Looking rows up, adding to them, and going through them in blocks."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -54,6 +55,21 @@ def distinct_ids(ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
         return ids.unique(return_inverse=True)
     marks = torch.zeros(size, dtype=torch.bool).index_fill_(0, ids, True)
     return marks.nonzero().squeeze(1), (marks.cumsum(0) - 1).index_select(0, ids)
+
+
+def in_blocks(work: Callable[..., Sequence[Tensor]], size: int, *inputs: Tensor) -> list[Tensor]:
+    """The results of `work` on `size` rows of the inputs at a time, end to end.
+
+    They go straight into one tensor each. Kept apart, each would stop glibc from reusing the large
+    buffer beside it, and memory would grow with every block.
+    """
+    results: list[Tensor] = []
+    for start in range(0, max(1, len(inputs[0])), size):
+        parts = work(*(rows[start : start + size] for rows in inputs))
+        results = results or [part.new_empty(len(inputs[0]), *part.shape[1:]) for part in parts]
+        for result, part in zip(results, parts, strict=True):
+            result[start : start + size] = part
+    return results
 
 
 def _suits(x: Tensor, count: int) -> bool:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torchrec_gnn.ops.backend import array, suits_kernels
+from torchrec_gnn.ops.rows import in_blocks
 from torchrec_gnn.ops.search import Search
 from torchrec_gnn.ops.sparse import Pattern
 
@@ -31,12 +32,11 @@ def top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows: Tenso
     if k and suits_kernels(len(queries) * items.numel() // KERNEL_DISCOUNT, queries, items):
         search = Search(items, like=queries, num_queries=len(queries))
         return TopK(*map(torch.from_numpy, search(array(queries), k, excluded, array(rows))))
-    size = max(1, MAX_BLOCK_SCORES // len(items))
-    blocks = [
-        top_k_of_scores(block @ items.T, k, excluded, block_rows)
-        for block, block_rows in zip(queries.split(size), rows.split(size), strict=True)
-    ]
-    return TopK(*(torch.cat(parts) for parts in zip(*blocks, strict=True)))
+
+    def best(block: Tensor, own_rows: Tensor) -> TopK:
+        return top_k_of_scores(block @ items.T, k, excluded, own_rows)
+
+    return TopK(*in_blocks(best, max(1, MAX_BLOCK_SCORES // len(items)), queries, rows))
 
 
 @torch.no_grad()

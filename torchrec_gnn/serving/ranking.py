@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.ops import Pattern, TopK, sampled_scores, take, top_k, top_k_of_scores
+from torchrec_gnn.ops import Pattern, TopK, in_blocks, sampled_scores, take, top_k, top_k_of_scores
 from torchrec_gnn.ops.search import Search
 from torchrec_gnn.scores import MAX_PAIRS_AT_ONCE, Dot, Score
 
@@ -61,19 +61,21 @@ class Ranking:
     def scores(self, vectors: Tensor, items: Tensor) -> Tensor:
         """Of each query for its own row of `items`."""
         size = max(1, MAX_PAIRS_AT_ONCE // items.size(1))
-        blocks = zip(vectors.split(size), items.split(size), strict=True)
-        scores = torch.cat([self.score.sampled(block, self.items, own) for block, own in blocks])
+        (scores,) = in_blocks(
+            lambda q, own: [self.score.sampled(q, self.items, own)], size, vectors, items
+        )
         return self._adjusted(scores, items)
 
     def _top(
         self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
     ) -> TopK:
-        items, lists = take(self.items, among), []
-        size = max(1, MAX_PAIRS_AT_ONCE // len(items))
-        for block, block_rows in zip(vectors.split(size), rows.split(size), strict=True):
+        items = take(self.items, among)
+
+        def best(block: Tensor, own_rows: Tensor) -> TopK:
             scores = self._adjusted(self.score.all_pairs(block, items), among)
-            lists.append(top_k_of_scores(scores, k, excluded, block_rows))
-        return TopK(*(torch.cat(parts) for parts in zip(*lists, strict=True)))
+            return top_k_of_scores(scores, k, excluded, own_rows)
+
+        return TopK(*in_blocks(best, max(1, MAX_PAIRS_AT_ONCE // len(items)), vectors, rows))
 
     def _adjusted(self, scores: Tensor, items: Tensor | None) -> Tensor:
         if self.bias is not None:

@@ -62,3 +62,10 @@ def test_queries_of_another_width_are_refused():
     nothing = pattern_of(torch.zeros(600, 5000, dtype=torch.bool))
     with pytest.raises((ValueError, RuntimeError), match="shape"):
         top_k(torch.randn(600, 128), torch.randn(5000, 64), 20, nothing, torch.arange(600))
+
+
+@pytest.mark.parametrize("row", [-1, 600])
+def test_a_row_outside_the_exclusions_is_refused(row):
+    nothing = pattern_of(torch.zeros(600, 5000, dtype=torch.bool))
+    with pytest.raises(IndexError, match=f"row {row} is outside"):
+        top_k(torch.ones(600, 64), torch.ones(5000, 64), 20, nothing, torch.full((600,), row))

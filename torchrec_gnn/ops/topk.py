@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchrec_gnn.ops.backend import array, suits_kernels
+from torchrec_gnn.ops.backend import array, check_bounds, suits_kernels
 from torchrec_gnn.ops.rows import in_blocks
 from torchrec_gnn.ops.search import Search
 from torchrec_gnn.ops.sparse import Pattern
@@ -30,6 +30,7 @@ def top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows: Tenso
     """
     k = min(k, len(items))
     if k and suits_kernels(len(queries) * items.numel() // KERNEL_DISCOUNT, queries, items):
+        check_bounds(rows, excluded.shape[0], "row")
         search = Search(items, like=queries, num_queries=len(queries))
         return TopK(*map(torch.from_numpy, search(array(queries), k, excluded, array(rows))))
 
@@ -42,6 +43,7 @@ def top_k(queries: Tensor, items: Tensor, k: int, excluded: Pattern, rows: Tenso
 @torch.no_grad()
 def top_k_of_scores(scores: Tensor, k: int, excluded: Pattern, rows: Tensor) -> TopK:
     """As `top_k`, from a queries × items block of scores, which is overwritten."""
+    check_bounds(rows, excluded.shape[0], "row")
     owner, entry = excluded.entries_of(rows)
     scores[owner, excluded.compressed.indices[entry]] = -torch.inf
     best, indices = scores.topk(min(k + 1, scores.size(1)))

@@ -14,8 +14,9 @@ demo: setup
 	$(BIN)/torchrec-gnn train dataset=demo train.epochs=40 hydra.run.dir=$(DEMO_RUN)
 	$(BIN)/torchrec-gnn recommend $(DEMO_RUN) --user ada_00 -k 5
 
+# OpenMP's idle threads would otherwise spin on the cores that the other worker needs.
 test: lint
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

@@ -59,8 +59,8 @@ hydra:
   # Hydra would write into the folder before the job can check that it holds no finished run.
   output_subdir: null
   callbacks:
-    refuse_used_folder:
-      _target_: torchrec_gnn.cli.sweeps.RefuseUsedFolder
+    sweep:
+      _target_: torchrec_gnn.cli.sweeps.Sweep
   job:
     name: train
   help:

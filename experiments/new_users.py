@@ -15,8 +15,8 @@ from torchrec_gnn import Recommender, load_run
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 from torchrec_gnn.cli.schema import build
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.files import METRICS
 from torchrec_gnn.training import SavedRun
-from torchrec_gnn.training.folder import METRICS
 
 EVERY, K = 10, 20
 

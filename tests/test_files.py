@@ -8,8 +8,8 @@ import torch
 
 from tests.helpers import clusters
 from torchrec_gnn import InputError, fit, load_run
-from torchrec_gnn.files import load_tensors, save_tensors
 from torchrec_gnn.models import MF
+from torchrec_gnn.tensor_files import load_tensors, save_tensors
 
 
 class Outsider(MF):

@@ -23,6 +23,14 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", int(cuda[1] or torch.cuda.current_device()))
 
 
+def describe_hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    threads = torch.get_num_threads()
+    cpu = torch.cpu.get_capabilities().get("cpu_name") or "CPU"
+    return f"{cpu}, {threads} thread{'s' * (threads > 1)}"
+
+
 @contextmanager
 def seeded(device: torch.device, seed: int, epoch: int) -> Iterator[torch.Generator]:
     """Seeds PyTorch for one epoch, and yields a separate generator for the sampler.

@@ -1,18 +1,19 @@
-"""Files that are either whole or absent, and safe to open."""
+"""The names in a run's folder, and files that are either whole or absent."""
 
+import json
 import os
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import torch
-
 from torchrec_gnn.errors import InputError
 
-FORMAT_VERSION = 2
-MODEL = "model.pt"
+MODEL, CHECKPOINT = "model.pt", "checkpoint.pt"
+METRICS, HISTORY = "metrics.json", "history.json"
+BREAKDOWN, PER_USER = "breakdown.json", "per_user.npz"
+CONFIG, JOB, LOG = "config.yaml", "job.json", "train.log"
+CONFIG_HEADER = b"# The config of a torchrec-gnn run.\n"
 
 
 @contextmanager
@@ -35,38 +36,13 @@ def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
-def save_tensors(content: dict[str, Any], path: Path, durable: bool = True) -> None:
-    with replacing(path, durable) as file:
-        torch.save({"format_version": FORMAT_VERSION, **content}, file)
+def write_json(content: Any, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(content, indent=2).encode() + b"\n")
 
 
-def load_tensors(path: Path) -> dict[str, Any]:
-    """Reads tensors and plain values onto the CPU. Nothing in the file is executed."""
+def read_json(path: Path) -> Any:
     try:
-        with zipfile.ZipFile(path) as archive:  # `torch.load` ignores the archive's checksums
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True)
-        version = content["format_version"]
-    except OSError:
-        raise
-    except Exception:  # damage can surface in the archive, the unpickler or PyTorch
-        raise InputError(f"{path} is damaged, or was not written by torchrec-gnn") from None
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
-            "upgrade torchrec-gnn"
-        )
-    return content
-
-
-def read_run(folder: str | Path) -> dict[str, Any]:
-    """The content of a finished run's `model.pt`, given that file or its folder."""
-    path = Path(folder).expanduser()
-    path = path if path.suffix == ".pt" and path.is_file() else path / MODEL
-    if not path.is_file():
-        raise InputError(f"{folder} is not a finished run: it has no {MODEL}")
-    saved = load_tensors(path)
-    if not saved.keys() >= {"recipe", "weights", "dataset"}:
-        raise InputError(f"{path} is no run's {MODEL}: it lacks the recipe, weights or data")
-    return saved
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None

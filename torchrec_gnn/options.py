@@ -132,3 +132,12 @@ def plain(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested options under dotted keys."""
+    leaves = {}
+    for key, value in tree.items():
+        nested = isinstance(value, dict)
+        leaves.update(flat(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value})
+    return leaves

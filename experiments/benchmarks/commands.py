@@ -16,7 +16,7 @@ from experiments.benchmarks.plain import scripts
 from experiments.benchmarks.processes import run_python
 from experiments.benchmarks.steps import stepper
 from experiments.benchmarks.timing import Row, race
-from torchrec_gnn.files import save_tensors
+from torchrec_gnn.tensor_files import save_tensors
 from torchrec_gnn.training import WandbSettings, WandbTracker
 
 SWEEP_JOBS = 10

@@ -125,15 +125,6 @@ def test_a_refused_resume_leaves_the_run_as_it_was(train, change):
     assert kept(refused.folder) == before
 
 
-def test_a_sweep_goes_on_after_a_failure_and_its_jobs_equal_single_runs(train):
-    sweep = train("-m", "model.num_layers=1,-1,2", "train.epochs=1", into="sweep")
-    assert sweep.code == 1
-    assert sweep.err.index("Error: model.num_layers=-1") < sweep.err.index("#2")
-    alone = train("model.num_layers=2", "train.epochs=1")
-    tables = [load_run(folder).model.tables for folder in (sweep.folder / "2", alone.folder)]
-    torch.testing.assert_close(*tables, atol=0, rtol=0)
-
-
 def test_config_defaults_equal_the_python_ones():
     config = composed()
     for group, settings in (
@@ -169,13 +160,6 @@ def test_lightgcn_follows_the_authors_curve_on_gowalla(train, data_root):
     assert -0.004 < run.metrics["test/recall@20"] - 0.1071 < 0.005
     assert run.metrics["data/train"] == 810_128
     assert "chosen on the test split" in run.out
-
-
-def test_a_used_sweep_folder_is_refused(train):
-    before = contents(train("-m", "seed=0", "train.epochs=1").folder)
-    again = train("-m", "seed=5,6", "train.epochs=1")
-    assert "already holds a sweep" in again.err
-    assert contents(again.folder) == before
 
 
 def test_a_relative_path_that_is_a_number(train, tmp_path):

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -13,10 +16,14 @@ import pytest
 from torchrec_gnn import fit
 from torchrec_gnn.data import demo_dataset
 from torchrec_gnn.models import MF
+from torchrec_gnn.reporting import Report
 from torchrec_gnn.training import WandbSettings, WandbTracker
 
+TINY = Path(__file__).parents[1] / "fixtures" / "format_1" / "data"
+SWEEP = "-m", "model=mf", "train.epochs=1", "hydra.sweep.dir=s"
 
-def command(*arguments, cwd, **variables):
+
+def python(*arguments, cwd, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_MODE"}
     done = subprocess.run(
         [sys.executable, *arguments],
@@ -32,9 +39,7 @@ def command(*arguments, cwd, **variables):
 
 
 def train(*arguments, cwd, **variables):
-    return command(
-        "-m", "torchrec_gnn", "train", *arguments, "train.epochs=2", cwd=cwd, **variables
-    )
+    return python("-m", "torchrec_gnn", "train", *arguments, "train.epochs=2", cwd=cwd, **variables)
 
 
 class Server(BaseHTTPRequestHandler):
@@ -48,6 +53,7 @@ class Server(BaseHTTPRequestHandler):
         data = {"upsertBucket": {"bucket": bucket}} if b"upsertBucket" in body else {}
         data |= {"viewer": {"id": "1", "entity": "team"}} if b"viewer" in body else {}
         data |= {"createRunFiles": {"runID": "run", "files": []}} if b"RunFiles" in body else {}
+        data |= self.server.answers(body)
         answer = json.dumps({"data": data}).encode()
         self.send_response(self.server.status)
         self.send_header("Content-Length", str(len(answer)))
@@ -61,7 +67,7 @@ class Server(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
-        server.received, server.status = [], 200
+        server.received, server.status, server.answers = [], 200, lambda body: {}
         url = f"http://127.0.0.1:{server.server_port}"
         server.login = {"WANDB_BASE_URL": url, "WANDB_API_KEY": "a" * 40, "no_proxy": "127.0.0.1"}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -69,19 +75,157 @@ def server():
         server.shutdown()
 
 
-def test_a_sweep_leaves_one_offline_run_per_job(tmp_path):
-    train("-m", "model=mf,lightgcn", "seed=0,1", "hydra.sweep.dir=sweep", cwd=tmp_path)
-    jobs = []
-    for run in sorted(tmp_path.glob("sweep/*/wandb/offline-run-*")):
-        record = json.loads(command("-m", "wandb", "leet", "summary", run, cwd=tmp_path).stdout)
-        metrics = json.loads((run.parents[1] / "metrics.json").read_text())
-        assert record["summary"]["test/recall@20"] == pytest.approx(metrics["test/recall@20"])
-        assert record["summary"]["train/loss"] > 0
-        jobs.append((record["config"]["choices"]["model"], record["config"]["seed"]))
-        written = b"".join(file.read_bytes() for file in run.rglob("*.wandb"))
-        assert not any(id_.encode() in written for id_ in demo_dataset().items.ids)
-        assert not [file for file in (run / "files").rglob("*") if file.is_file()]
-    assert jobs == [("mf", 0), ("mf", 1), ("lightgcn", 0), ("lightgcn", 1)]
+def read_back(run):
+    """An offline run's own record, and the rows of its history."""
+    lines = python("-m", "wandb", "leet", "inspect", "--json", run, cwd=run).stdout.splitlines()
+    records = [json.loads(line) for line in lines]
+    own = next(record["run"] for record in records if "run" in record)
+    return own, [record["history"]["item"] for record in records if "history" in record]
+
+
+def test_what_a_sweeps_run_holds(tmp_path):
+    options = (
+        "model=mf loss=bpr,hinge train.lr=choice(3) loss.l2_weight=0.1 seed=choice(3) eval.every=1 train.epochs=6"
+    )
+    python("-m", "torchrec_gnn", "train", "-m", *options.split(), "hydra.sweep.dir=s", cwd=tmp_path)
+    run, other = sorted(tmp_path.glob("s/*/wandb/offline-run-*"))
+    (own, rows), (others, _) = read_back(run), read_back(other)
+    assert [own["display_name"], others["display_name"]] == [
+        "bpr lr=3 seed=3",
+        "hinge lr=3 seed=3",
+    ]
+    assert own["run_group"] == others["run_group"] == f"{tmp_path.name}-s"
+    record = json.loads(python("-m", "wandb", "leet", "summary", run, cwd=tmp_path).stdout)
+    metrics, history = (
+        json.loads((tmp_path / f"s/0/{name}.json").read_text()) for name in ("metrics", "history")
+    )
+    for row, kept in zip(rows[:6], history, strict=True):
+        assert {key: row[key] for key in kept} == pytest.approx(kept)
+    assert metrics["best_epoch"] < 6
+    expected = history[metrics["best_epoch"] - 1] | metrics
+    for (
+        key
+    ) in "epoch train/ranking train/l2 time/rows_per_s val/recall@20 test/coverage@20".split():
+        assert record["summary"][key] == pytest.approx(expected[key])
+    config = record["config"]
+    assert (config["choices"]["loss"], config["train"]["lr"], config["seed"]) == ("bpr", 3, 3)
+    assert (config["variant"], config["model_loss"]) == ("bpr lr=3", "mf bpr")
+    assert config["data"] == f"demo {metrics['data/fingerprint']} validation"
+    tables = {
+        file.name.split("_table")[0]: json.loads(file.read_text())
+        for file in run.rglob("*.table.json")
+    }
+    assert tables["by_k"]["data"][19] == [20, pytest.approx(metrics["test/recall@20"])]
+    for name in "by_activity", "by_popularity":
+        assert tables[name]["columns"][:2] == ["degree", "recall"]
+        assert record["summary"][f"recall/{name}_table"]["nrows"] > 1
+    written = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
+    assert not any(id_.encode() in written for id_ in demo_dataset().items.ids)
+
+
+def test_24_jobs_with_a_failure_and_a_kill_end_in_23_results_and_one_run_each(tmp_path):
+    seeds = ",".join(map(str, [0, 1, 2, -1, *range(4, 24)]))
+    options = f"-m torchrec_gnn train -m model=mf seed={seeds} train.epochs=20 hydra.sweep.dir=s"
+    sweep = [
+        sys.executable,
+        *options.split(),
+        "wandb.mode=offline",
+        "dataset=file",
+        f"dataset.path={TINY}",
+    ]
+    with subprocess.Popen(
+        sweep, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as first:
+        while not (tmp_path / "s/12/checkpoint.pt").exists():
+            assert first.poll() is None
+            time.sleep(0.001)
+        first.kill()
+    early = {file: file.stat().st_mtime_ns for file in tmp_path.glob("s/*/metrics.json")}
+    second = subprocess.run(sweep, cwd=tmp_path, capture_output=True, text=True, timeout=180)
+    assert (second.returncode, second.stderr.count("Skipping")) == (1, len(early))
+    assert 11 <= len(early) < 23
+    assert early == {file: file.stat().st_mtime_ns for file in early}
+    report = Report.of(tmp_path / "s")
+    assert [(problem.folder, problem.name) for problem in report.problems] == [("3", "seed=-1")]
+    jobs = report.boards[0].entries[0].jobs
+    assert len(jobs) == 23
+    assert len(list(tmp_path.glob("s/*/wandb/*run-*"))) == 23
+    for job in jobs:
+        (file,) = job.folder.glob("wandb/offline-run-*/*.wandb")
+        assert b"test/recall@20" in file.read_bytes()
+    _, rows = read_back(next(tmp_path.glob("s/12/wandb/offline-run-*")))
+    assert [row["epoch"] for row in rows if "train/loss" in row] == list(range(1, 21))
+
+
+def test_results_that_wandb_missed_are_sent_when_the_job_is_skipped(tmp_path, monkeypatch, command):
+    import wandb
+
+    runs = [mock.Mock(dir="files", id="abc", resumed=False) for _ in range(2)]
+    runs[0].finish.side_effect = BrokenPipeError
+    monkeypatch.setattr(wandb, "init", start := mock.Mock(side_effect=runs))
+    for _ in range(3):
+        assert command("train", *SWEEP, "wandb.mode=offline").code == 0
+    assert [call.kwargs["id"] for call in start.mock_calls] == [None, "abc"]
+    assert start.mock_calls[0].kwargs["config"] == start.mock_calls[1].kwargs["config"]
+    assert runs[0].summary.update.mock_calls[-1] == runs[1].summary.update.mock_calls[-1]
+
+
+def test_a_broken_online_run_goes_on_where_the_server_has_it(tmp_path, server):
+    (tmp_path / ".wandb-unfinished").write_text("abc123")
+    had = {
+        "id": "1",
+        "name": "abc123",
+        "historyLineCount": 1,
+        "eventsLineCount": 0,
+        "logLineCount": 0,
+    }
+    had |= {"historyTail": json.dumps(['{"_step": 0}']), "eventsTail": "[]", "summaryMetrics": '{"_step": 0}'}
+    had |= {"config": "{}", "tags": [], "wandbConfig": '{"t": 1}'}
+    model = {"id": "1", "name": "project", "entity": {"id": "1", "name": "team"}, "bucket": had}
+    server.answers = lambda body: {"model": model} if b"RunResumeStatus" in body else {}
+    train("hydra.run.dir=.", cwd=tmp_path, **server.login)
+    assert len(list(tmp_path.glob("wandb/run-*-abc123"))) == 1
+    streamed = [
+        json.loads(body).get("files", {}) for body in server.received if body.startswith(b"{")
+    ]
+    lines = [
+        line
+        for files in streamed
+        for line in files.get("wandb-history.jsonl", {}).get("content", [])
+    ]
+    assert [row["epoch"] for row in map(json.loads, lines) if "train/loss" in row] == [2]
+    assert not (tmp_path / ".wandb-unfinished").exists()
+
+
+def test_the_workspace_is_saved_and_charts_only_what_runs_log(tmp_path, server):
+    view = {"upsertView": {"view": {"id": "1", "name": "nw-abc-v"}, "inserted": True}}
+    server.answers = lambda body: view if b"upsertView" in body else {}
+    group = "it's <a=b>"
+    done = python("-m", "torchrec_gnn", "workspace", "--group", group, cwd=tmp_path, **server.login)
+    assert "/team/torchrec-gnn?nw=abc" in done.stdout
+    (saved,) = (json.loads(body) for body in server.received if b"upsertView" in body)
+    spec = json.loads(saved["variables"]["spec"])["section"]
+    assert spec["runSets"][0]["filters"]["filters"][0]["value"] == group
+    sections = spec["panelBankConfig"]["sections"]
+    assert [part["name"] for part in sections[:3]] == [
+        "Model × loss",
+        "Recall@K",
+        "Quality against time",
+    ]
+    data = demo_dataset()
+    result = fit(MF(data.num_users, data.num_items), data, train={"epochs": 1})
+    logged = {
+        *result.metrics,
+        *result.history[0],
+        *(f"recall/{name}_table" for name in result.breakdown),
+    }
+    charted = set(re.findall(r'\b((?:val|test|time|recall)/[\w@]+)"', json.dumps(sections)))
+    assert len(charted) > 6
+    assert charted <= logged
+
+
+def test_the_workspace_needs_a_login(command):
+    assert "you are not logged in" in command("workspace").err
 
 
 def test_a_logged_in_user_is_online_and_sends_no_ids(tmp_path, server):
@@ -102,7 +246,7 @@ def test_a_failing_server_means_offline(tmp_path, server, status):
 
 
 def test_the_users_own_offline_setting_is_followed(tmp_path, server):
-    command("-m", "wandb", "offline", cwd=tmp_path, **server.login)
+    python("-m", "wandb", "offline", cwd=tmp_path, **server.login)
     train("hydra.run.dir=run", cwd=tmp_path, **server.login)
     assert len(list(tmp_path.glob("run/wandb/offline-run-*"))) == 1
     assert not server.received
@@ -110,7 +254,7 @@ def test_the_users_own_offline_setting_is_followed(tmp_path, server):
 
 def test_a_small_job_with_wandb_disabled_imports_neither_it_nor_the_kernels(tmp_path):
     arguments = "-m", "torchrec_gnn", "train", "train.epochs=1", "wandb.mode=disabled"
-    report = command("-X", "importtime", *arguments, cwd=tmp_path).stderr
+    report = python("-X", "importtime", *arguments, cwd=tmp_path).stderr
     imported = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "torch" in imported
     assert not imported & {"wandb", "torchrec_gnn.ops.kernels.heaps"}
@@ -119,7 +263,7 @@ def test_a_small_job_with_wandb_disabled_imports_neither_it_nor_the_kernels(tmp_
 def test_a_wandb_failure_does_not_cost_the_run(monkeypatch, caplog):
     import wandb
 
-    run = mock.Mock(dir="files", **{"log.side_effect": BrokenPipeError})
+    run = mock.Mock(dir="files", resumed=False, **{"log.side_effect": BrokenPipeError})
     monkeypatch.setattr(wandb, "init", lambda **_: run)
     data, tracker = demo_dataset(), WandbTracker(WandbSettings(mode="offline"))
     result = fit(MF(data.num_users, data.num_items), data, train={"epochs": 2}, tracker=tracker)
@@ -131,7 +275,7 @@ def test_a_wandb_failure_does_not_cost_the_run(monkeypatch, caplog):
 def test_the_model_is_uploaded_only_when_asked(monkeypatch, tmp_path, asked):
     import wandb
 
-    run = mock.Mock(dir="files")
+    run = mock.Mock(dir="files", resumed=False)
     monkeypatch.setattr(wandb, "init", lambda **_: run)
     data, tracker = demo_dataset(), WandbTracker(WandbSettings(mode="offline", upload_model=asked))
     fit(

@@ -7,10 +7,10 @@ from tests.helpers import clusters, id_pairs
 from torchrec_gnn import InputError, fit, load_run
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.splits import distinct
-from torchrec_gnn.files import load_tensors
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF, LightGCN
 from torchrec_gnn.samplers import UniformSampler
+from torchrec_gnn.tensor_files import load_tensors
 from torchrec_gnn.training import Tracker, TrainSettings
 from torchrec_gnn.training.selection import Selection
 

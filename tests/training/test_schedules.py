@@ -7,10 +7,10 @@ from tests.losses.test_losses import Bilinear
 from tests.training.test_fit import DATA, run
 from torchrec_gnn import InputError, fit, load_run
 from torchrec_gnn.data import Vocabulary
-from torchrec_gnn.files import load_tensors
 from torchrec_gnn.losses import BCE, BPR
 from torchrec_gnn.models import MF, NGCF, PinSAGE
 from torchrec_gnn.samplers import UniformSampler
+from torchrec_gnn.tensor_files import load_tensors
 from torchrec_gnn.training import EvalSettings, Trainer, TrainSettings
 from torchrec_gnn.training.selection import monitored
 

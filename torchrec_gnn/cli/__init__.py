@@ -10,6 +10,8 @@ from torchrec_gnn.errors import InputError
 
 COMMANDS = {
     "train": "train and test a model, or a sweep of them with -m",
+    "report": "rank a sweep's jobs, in the terminal, as tables and as a page of plots",
+    "workspace": "save a ready view of your runs to a W&B project",
     "evaluate": "test a finished run again, at any K",
     "recommend": "list items for users, for a new user's history, or like an item",
     "export": "write a run's vectors and ids for another system",

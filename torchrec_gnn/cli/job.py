@@ -1,59 +1,60 @@
 """One job: from a composed config to a finished run folder."""
 
 import logging
-from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 import torch
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from torchrec_gnn.cli.allocator import Trimmer, reuse_freed_memory
-from torchrec_gnn.cli.logs import log_to_file, log_to_terminal
+from torchrec_gnn.cli.allocator import Trimmer
+from torchrec_gnn.cli.ledger import Ledger
+from torchrec_gnn.cli.logs import log_to_file
 from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.files import LOG
 from torchrec_gnn.reporting import print_summary
+from torchrec_gnn.reporting.jobs import name_of, values_of
 from torchrec_gnn.training import WandbTracker, fit
 from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.selection import monitored
 
 log = logging.getLogger(__name__)
 
-LOG = "train.log"
+MAX_WANDB_NAME = 128
 
 
-def run_job(composed: DictConfig) -> float | None:
-    """The monitored validation metric, for a sweeper to optimise; None if the job failed.
-
-    A failure is reported here and now, since a sweep would keep it until its last job ends.
-    """
-    reuse_freed_memory()
-    # Relative paths mean what they did where the command was typed, even with hydra.job.chdir.
-    with log_to_terminal(), chdir(HydraConfig.get().runtime.cwd):
-        try:
-            return _train(job_config(composed), Path(HydraConfig.get().runtime.output_dir))
-        except (InputError, OmegaConfBaseException, OSError) as error:
-            log.error(f"Error: {error}")
-        except Exception as error:
-            if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't alloc" in str(
-                error
-            ):
-                log.error(
-                    "Error: out of memory. Lower train.batch_size, sampler.num_negatives or "
-                    f"model.embedding_dim. ({error})"
-                )
-            else:
-                log.exception("Error: the job failed unexpectedly.")
-    return None
+def run_alone(composed: DictConfig) -> float | None:
+    """The monitored validation metric; None if the job failed, which it has reported."""
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    try:
+        job = JobConfig(**(config := job_config(composed)))
+        metrics = train(job, folder, JobTracker(job, config, folder))
+    except Exception as error:
+        report_failure(error)
+        return None
+    return monitored(metrics, job.eval.monitor, "val/")
 
 
-def _train(config: dict[str, Any], folder: Path) -> float:
-    job = JobConfig(**config)
+def report_failure(error: Exception) -> str:
+    """Logs the cause, and returns it. Only what the user cannot put right gets a traceback."""
+    is_expected, cause = True, str(error)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't alloc" in cause:
+        cause = (
+            "out of memory. Lower train.batch_size, sampler.num_negatives or "
+            f"model.embedding_dim. ({error})"
+        )
+    elif not isinstance(error, InputError | OmegaConfBaseException | OSError):
+        is_expected, cause = False, f"the job failed unexpectedly. {type(error).__name__}: {error}"
+    log.error(f"Error: {cause}", exc_info=not is_expected)
+    return cause
+
+
+def train(job: JobConfig, folder: Path, tracker: "JobTracker") -> dict[str, Any]:
     device = choose_device(job.device)
     loss, sampler = build("loss", job.loss), build("sampler", job.sampler)
     _protect_inputs(job, folder)
@@ -73,10 +74,10 @@ def _train(config: dict[str, Any], folder: Path) -> float:
             train=job.train,
             eval=job.eval,
             folder=folder,
-            tracker=_JobTracker(job, config, folder),
+            tracker=tracker,
         )
     print_summary(result.metrics, job.model_name)
-    return monitored(result.metrics, job.eval.monitor, "val/")
+    return result.metrics
 
 
 def _protect_inputs(job: JobConfig, folder: Path) -> None:
@@ -88,24 +89,37 @@ def _protect_inputs(job: JobConfig, folder: Path) -> None:
             )
 
 
-class _JobTracker(WandbTracker):
+class JobTracker(WandbTracker):
     """Also keeps the config, once the run is sure to start: a refused resume must not edit it."""
 
-    def __init__(self, job: JobConfig, config: dict[str, Any], folder: Path) -> None:
-        hydra = HydraConfig.get()
-        names = {"name": job.wandb.name or f"{job.model_name}-{job.choices['dataset']}"}
-        if hydra.mode == RunMode.MULTIRUN:
-            sweep = "-".join(Path(hydra.sweep.dir).resolve().parts[-2:])
-            names["name"] += f"-{hydra.job.num}"
-            names["group"] = job.wandb.group or sweep
+    def __init__(
+        self, job: JobConfig, config: dict[str, Any], folder: Path, sweep: Ledger | None = None
+    ) -> None:
+        values, swept = values_of(config), sweep.swept if sweep else []
+        plain = f"{job.model_name}-{job.choices['dataset']}"
+
+        def name(keys: list[str]) -> str:
+            words = filter(None, [job.wandb.name, name_of(values, keys)])
+            return (" ".join(words) or plain)[:MAX_WANDB_NAME]
+
+        names = {"name": name(swept)}
+        if sweep and not job.wandb.group:
+            names["group"] = "-".join(sweep.folder.parts[1:][-2:])[-MAX_WANDB_NAME:]
         shown = {key: value for key, value in config.items() if key != "wandb"}
+        shown["variant"] = name([key for key in swept if key != "seed"])
+        shown["model_loss"] = name_of(values, ["model", "loss"])
         super().__init__(job.wandb.model_copy(update=names), folder, shown)
-        self.keep_config = lambda: keep_config(config, folder)
-        self.trim = Trimmer()
+        self.job_config, self.job_folder, self.trim = config, folder, Trimmer()
 
     def start(self, recipe: dict[str, Any]) -> None:
-        self.keep_config()
+        keep_config(self.job_config, self.job_folder)
+        self.name_data(recipe["data"]["fingerprint"])
         super().start(recipe)
+
+    def name_data(self, fingerprint: str) -> None:
+        """For the workspace to group by, so that it pools no runs across data or protocols."""
+        words = self.job_config["choices"]["dataset"], fingerprint, self.job_config["protocol"]
+        self.config = (self.config or {}) | {"data": " ".join(map(str, words))}
 
     def log(self, row: dict[str, float]) -> None:
         self.trim()  # between epochs, little is in use

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from torchrec_gnn.errors import InputError
+
 
 class _AboveProgressBar(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -26,7 +28,8 @@ def log_to_file(path: Path) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # the terminal hears of it further up
-            handler.handle(logging.makeLogRecord({"msg": f"Error: {error}"}))
+            trace = None if isinstance(error, InputError) else sys.exc_info()
+            handler.handle(logging.makeLogRecord({"msg": f"Error: {error}", "exc_info": trace}))
             raise
 
 

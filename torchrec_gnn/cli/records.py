@@ -11,11 +11,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from torchrec_gnn import data, losses, models, samplers
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import replacing
+from torchrec_gnn.files import CONFIG, CONFIG_HEADER, replacing
+from torchrec_gnn.reporting.jobs import GROUPS, key_of
 
-CONFIG = "config.yaml"
-HEADER = b"# The config of a torchrec-gnn run.\n"
-GROUPS = ("dataset", "sampler", "loss", "model", "experiment")
 PATHS = ("data_root", "dataset.path", "dataset.root", "dataset.item_table", "train.init_from")
 
 
@@ -32,19 +30,24 @@ def job_config(composed: DictConfig) -> dict[str, Any]:
 def keep_config(config: dict[str, Any], folder: Path) -> None:
     """Writes `config.yaml`, and the `.hydra` folder that Hydra itself would write too early."""
     path = folder / CONFIG
-    if path.exists() and not path.read_bytes().startswith(HEADER):
+    if path.exists() and not path.read_bytes().startswith(CONFIG_HEADER):
         raise InputError(f"{path} exists and is not a run's; choose another folder for this one")
-    kept = copy.deepcopy(config)
-    for key in PATHS:  # so that the run resumes from any working directory
-        if (value := _get(kept, key)) is not None:
-            _set(kept, key, str(Path(str(value)).expanduser().resolve()))
     with replacing(path) as file:
-        file.write(HEADER + OmegaConf.to_yaml(kept).encode())
+        file.write(CONFIG_HEADER + OmegaConf.to_yaml(with_absolute_paths(config)).encode())
     hydra: Any = HydraConfig.get()
     (folder / ".hydra").mkdir(exist_ok=True)
     parts = {"config": config, "hydra": {"hydra": hydra}, "overrides": hydra.overrides.task}
     for name, part in parts.items():
         OmegaConf.save(part, folder / ".hydra" / f"{name}.yaml")
+
+
+def with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
+    """So that the run resumes, and is recognised, from any working directory."""
+    config = copy.deepcopy(config)
+    for key in PATHS:
+        if (value := _get(config, key)) is not None:
+            _set(config, key, str(Path(str(value)).expanduser().resolve()))
+    return config
 
 
 def _inherit(run: Path, given: dict[str, Any]) -> dict[str, Any]:
@@ -56,7 +59,7 @@ def _inherit(run: Path, given: dict[str, Any]) -> dict[str, Any]:
         chosen = dict(saved["choices"])
     except (yaml.YAMLError, OmegaConfBaseException, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{run / CONFIG} is damaged: {error}") from None
-    overridden = [text.split("=")[0].lstrip("+~") for text in HydraConfig.get().overrides.task]
+    overridden = list(map(key_of, HydraConfig.get().overrides.task))
     for key in [*overridden, "train.resume"]:
         if key not in GROUPS:
             _set(saved, key, _get(given, key))

@@ -1,74 +1,81 @@
 """`torchrec-gnn train`: Hydra composes the config and launches a job, or a sweep of them."""
 
 import argparse
+import math
 import os
 import sys
+from contextlib import chdir
 from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from torchrec_gnn.cli.allocator import reuse_freed_memory
 from torchrec_gnn.cli.imports import importing_torch
+from torchrec_gnn.cli.logs import log_to_terminal
+from torchrec_gnn.cli.overrides import for_hydra
+from torchrec_gnn.cli.sweeps import Sweep, ending_in_a_leaderboard
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import unknown_option
 
-TEXT_KEYS = "data_root", "train.resume", "train.init_from", "hydra.run.dir", "hydra.sweep.dir"
+EXTRAS = {
+    "joblib": "joblib",
+    "optuna": "optuna",
+    "submitit_slurm": "slurm",
+    "submitit_local": "slurm",
+}
 
 
-class JobFailed(Exception):
-    """The job has reported its failure; only the exit code is left to set."""
+class TrialFailed(Exception):
+    """Tells a search that there is no value. The job has reported its own cause."""
 
 
 @hydra.main(config_path="pkg://torchrec_gnn.conf", config_name="config", version_base="1.3")
 def launch(config: DictConfig) -> float:
+    """Returns the monitored validation metric, for a sweeper to maximise."""
     with importing_torch():
-        from torchrec_gnn.cli.job import run_job
+        from torchrec_gnn.cli.job import run_alone
+        from torchrec_gnn.cli.sweep_job import run_in_sweep
 
-    objective = run_job(config)
-    if objective is None:
-        # A sweep goes on after an exception, and ends by naming its first failed job.
-        raise JobFailed if HydraConfig.get().mode == RunMode.MULTIRUN else SystemExit(1)
-    return objective
+    reuse_freed_memory()
+    sweep = Sweep.current
+    # Relative paths mean what they did where the command was typed, even with hydra.job.chdir.
+    with log_to_terminal(), chdir(HydraConfig.get().runtime.cwd):
+        objective = run_in_sweep(config, sweep) if sweep else run_alone(config)
+    if objective is not None:
+        return objective
+    if sweep is None:
+        sys.exit(1)
+    if sweep.is_search:
+        raise TrialFailed("the job failed")
+    return math.nan  # after an exception, Hydra would start no further batch of jobs
 
 
 def main(arguments: list[str]) -> None:
-    with (
-        mock.patch.object(sys, "argv", ["torchrec-gnn train", *map(_quoted, arguments)]),
-        # Hydra then raises its errors, where it would print some with a traceback.
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        # Python 3.14 added this check, which Hydra 1.3's own help texts fail.
-        mock.patch.object(argparse.ArgumentParser, "_check_help", create=True),
-    ):
-        try:
+    try:
+        with (
+            mock.patch.object(sys, "argv", ["torchrec-gnn train", *for_hydra(arguments)]),
+            # Hydra then raises its errors, where it would print some with a traceback.
+            mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+            # Python 3.14 added this check, which Hydra 1.3's own help texts fail.
+            mock.patch.object(argparse.ArgumentParser, "_check_help", create=True),
+            ending_in_a_leaderboard(),
+        ):
             launch()
-        except JobFailed:
-            sys.exit(1)
-        except (HydraException, OmegaConfBaseException, YAMLError) as error:
-            raise InputError(_explain(error)) from None
-
-
-def _quoted(argument: str) -> str:
-    """Hydra's grammar has no room for `log (1).csv` or `;`, but such a value can only be text."""
-    key, _, value = argument.partition("=")
-    if key in TEXT_KEYS or key.startswith("dataset."):
-        try:
-            OverridesParser.create().parse_overrides([argument])
-        except HydraException:
-            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-    return argument
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise InputError(_explain(error)) from None
 
 
 def _explain(error: Exception) -> str:
     """Hydra's message without its search paths, or its advice to add a mistyped key with `+`."""
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, name = error.missing_cfg_file.rpartition("/")
+        if extra := EXTRAS.get(name):
+            return f"{group}={name} needs an extra: pip install '.[{extra}]' in a checkout"
         return f"there is no {group} called {name!r}; choose from {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):
         hint = """A value with unusual characters needs two sets of quotes: "KEY='VALUE'\""""

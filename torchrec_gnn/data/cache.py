@@ -16,7 +16,7 @@ import xxhash
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.stored import from_plain, to_plain
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import load_tensors, save_tensors
+from torchrec_gnn.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
 

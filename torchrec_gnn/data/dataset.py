@@ -184,6 +184,14 @@ class Dataset:
     def weights_fingerprint(self) -> str | None:
         return None if self.weights is None else _digest(self.weights)
 
+    @property
+    def fingerprints(self) -> dict[str, str | None]:
+        return {
+            "fingerprint": self.fingerprint,
+            "features": self.features_fingerprint,
+            "weights": self.weights_fingerprint,
+        }
+
     def weights_of(self, pairs: Tensor) -> Tensor | None:
         if self.weights is None:
             return None

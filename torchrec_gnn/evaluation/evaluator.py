@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import Tensor
 
+from torchrec_gnn.evaluation.breakdown import Breakdown
 from torchrec_gnn.evaluation.metrics import user_metrics
 from torchrec_gnn.ops import Pattern, top_k
 from torchrec_gnn.scores import Score
@@ -28,12 +29,15 @@ class Evaluator:
         self.users = relevant.row_lengths.nonzero().squeeze(1)
 
     @torch.no_grad()
-    def of_vectors(self, vectors: Mapping[str, Tensor], score: Score) -> dict[str, float]:
+    def of_vectors(
+        self, vectors: Mapping[str, Tensor], score: Score, breakdown: Breakdown | None = None
+    ) -> dict[str, float]:
         """The metrics, such as `recall@20`, of what a model returns for the whole graph."""
         users, items = score.prepare(vectors["user"]), score.prepare(vectors["item"])
         bias = vectors.get("item_bias")
         return self.of_ranker(
-            lambda rows, k: score.top_k(users[rows], items, bias, k, self.seen, rows).indices
+            lambda rows, k: score.top_k(users[rows], items, bias, k, self.seen, rows).indices,
+            breakdown,
         )
 
     def of_popularity(self, degree: Tensor) -> dict[str, float]:
@@ -53,7 +57,7 @@ class Evaluator:
 
         return self.of_ranker(rank)
 
-    def of_ranker(self, ranker: Ranker) -> dict[str, float]:
+    def of_ranker(self, ranker: Ranker, breakdown: Breakdown | None = None) -> dict[str, float]:
         num_items = self.relevant.shape[1]
         depth = min(self.ks[-1], num_items)
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
@@ -62,9 +66,11 @@ class Evaluator:
         for rows in self.users.split(max(1, MAX_BLOCK_RANKS // depth)):
             lists = ranker(rows, depth)
             hits = self.relevant.contains(rows.unsqueeze(1), lists)
-            num_relevant = self.relevant.row_lengths[rows]
-            for name, values in user_metrics(hits, num_relevant, self.ks).items():
+            per_user = user_metrics(hits, self.relevant.row_lengths[rows], self.ks)
+            for name, values in per_user.items():
                 totals[name] = totals[name] + values.sum(0)
+            if breakdown is not None:
+                breakdown.add(rows, lists, hits, per_user)
             ranks = torch.arange(lists.size(1), device=lists.device).repeat(len(rows))
             best_rank.scatter_reduce_(0, lists.flatten() % (num_items + 1), ranks, "amin")
         means = {name: (total / len(self.users)).tolist() for name, total in totals.items()}

@@ -10,8 +10,8 @@ from torch import Tensor
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.data.stored import from_plain
-from torchrec_gnn.files import read_run
 from torchrec_gnn.scores import Score, as_score
+from torchrec_gnn.tensor_files import read_run
 
 if TYPE_CHECKING:
     from torchrec_gnn.training import SavedRun

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
@@ -10,11 +9,10 @@ from typing import IO
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import replacing
 from torchrec_gnn.serving.recommendations import Recommendations
+from torchrec_gnn.spreadsheets import inert
 
 COLUMNS = ["user", "rank", "item", "score"]
 OTHER_FORMATS = ".bz2 .gz .json .jsonl .npy .pq .tsv .xls .xlsx .xz .zip .zst".split()
-# A signed number is no formula. Spreadsheets also act on the full-width signs.
-FORMULA = re.compile(r"[\t\r\n]|(?![-+]\d+(\.\d+)?\Z)\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
 def write_csv(blocks: Iterable[Recommendations], stream: IO[bytes]) -> None:
@@ -24,8 +22,8 @@ def write_csv(blocks: Iterable[Recommendations], stream: IO[bytes]) -> None:
         columns["rank"] = block.ranks.tolist()
         columns["score"] = [f"{score:.7g}" for score in block.scores.tolist()]
         for name in columns.keys() - {"rank", "score"}:
-            escaped = {cell: f"'{cell}" for cell in set(columns[name]) if FORMULA.match(cell)}
-            columns[name] = map(escaped.get, columns[name], columns[name])
+            escaped = {cell: inert(cell) for cell in set(columns[name])}
+            columns[name] = map(escaped.get, columns[name])
         writer = csv.writer(text, lineterminator="\n")
         writer.writerows([] if number else [columns])
         writer.writerows(zip(*columns.values(), strict=True))

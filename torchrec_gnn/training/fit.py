@@ -1,8 +1,6 @@
 """The one call that trains, tests and saves a model."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from pydantic import InstanceOf
@@ -10,24 +8,17 @@ from pydantic import InstanceOf
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.devices import choose_device
-from torchrec_gnn.files import MODEL
+from torchrec_gnn.files import METRICS, MODEL
 from torchrec_gnn.losses import BPR, Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Folder, Seed, checked
 from torchrec_gnn.samplers import Sampler, UniformSampler
-from torchrec_gnn.training.folder import HISTORY, METRICS, claim, write_json
+from torchrec_gnn.training.folder import claim
+from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.run import Recipe, Run
 from torchrec_gnn.training.saved import save_run
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
 from torchrec_gnn.training.trackers import Tracker
-
-
-@dataclass(frozen=True)
-class Result:
-    metrics: dict[str, Any]
-    """As in `metrics.json`."""
-    history: list[dict[str, float]] = field(repr=False)
-    """One row per epoch, as in `history.json`."""
 
 
 @checked
@@ -64,13 +55,14 @@ def fit(
             (folder / METRICS).replace(folder / f"earlier_{METRICS}")
         tracker.start(recipe.describe())
         try:
-            metrics, history = run.execute(tracker)
+            result = run.execute(tracker)
             if folder is not None:
-                save_run(folder, recipe.describe(), run.trainer, run.dataset, metrics["best_epoch"])
-                write_json(history, folder / HISTORY)
-                write_json(metrics, folder / METRICS)  # last, as it marks the run finished
+                epoch = result.metrics["best_epoch"]
+                save_run(folder, recipe.describe(), run.trainer, run.dataset, epoch)
+                result.write(folder)
         except BaseException:
             tracker.finish(None, None)
             raise
-        tracker.finish(metrics, folder and folder / MODEL)
-    return Result(metrics, history)
+        tracker.log_breakdown(result.breakdown)
+        tracker.finish(result.metrics, folder and folder / MODEL)
+    return result

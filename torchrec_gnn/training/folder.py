@@ -1,6 +1,5 @@
 """A run's folder: who may write to it, and when it gets a checkpoint."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +9,10 @@ from typing import Any
 import filelock
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import MODEL, load_tensors, replacing, save_tensors
+from torchrec_gnn.files import CHECKPOINT, HISTORY, METRICS, MODEL
+from torchrec_gnn.options import flat
+from torchrec_gnn.tensor_files import load_tensors, save_tensors
 
-CHECKPOINT, METRICS, HISTORY = "checkpoint.pt", "metrics.json", "history.json"
 RESULTS, LOCK = (METRICS, MODEL, CHECKPOINT, HISTORY), ".lock"
 
 MAX_SAVING_SHARE = 0.05  # of the run's time
@@ -48,11 +48,6 @@ def died_before_saving(run: Path) -> bool:
     return (folder / LOCK).exists() and not any((folder / name).exists() for name in RESULTS)
 
 
-def write_json(content: Any, path: Path) -> None:
-    with replacing(path) as file:
-        file.write(json.dumps(content, indent=2).encode() + b"\n")
-
-
 class Checkpoints:
     """Saves after every epoch, or less often where epochs are so short that it would slow them."""
 
@@ -72,7 +67,7 @@ class Checkpoints:
         if not path.is_file():
             raise InputError(f"train.resume={run}: that is not a folder with a {CHECKPOINT}")
         state = load_tensors(path)
-        before, now = _flat(state.pop("recipe")), _flat(self.recipe)
+        before, now = flat(state.pop("recipe")), flat(self.recipe)
         for key in before:
             if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
                 raise InputError(
@@ -80,11 +75,3 @@ class Checkpoints:
                     f"Of the recipe, only {' and '.join(sorted(FREE_ON_RESUME))} may change"
                 )
         return state
-
-
-def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in tree.items():
-        nested = isinstance(value, dict)
-        flat.update(_flat(value, f"{prefix}{key}.") if nested else {prefix + key: value})
-    return flat

@@ -1,7 +1,6 @@
 """The training loop proper: batches in, weights changed."""
 
 import math
-import time
 from collections import defaultdict
 from typing import Any
 
@@ -17,7 +16,7 @@ from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.ops import add_decay, half_sum_of_squares
-from torchrec_gnn.ops.backend import can_read
+from torchrec_gnn.ops.backend import can_read, timed_without_compiling
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.settings import TrainSettings
 
@@ -55,7 +54,10 @@ class Trainer:
 
     def train_epoch(self) -> dict[str, float]:
         """Returns the mean of each loss term over the steps, and the time taken."""
-        start = time.perf_counter()
+        row, seconds = timed_without_compiling(self._train_epoch)
+        return row | {"time/epoch_s": seconds, "time/rows_per_s": self.sampler.num_rows / seconds}
+
+    def _train_epoch(self) -> dict[str, float]:
         if self.epoch < len(self.script):
             self.cuts = self.script[self.epoch]
         self.epoch += 1
@@ -74,8 +76,7 @@ class Trainer:
         loss = sum(means.values())
         self._check_finite(loss)
         self.path.append(self.cuts)
-        seconds = time.perf_counter() - start
-        return {"train/loss": loss, **means, "train/lr": lr, "time/epoch_s": seconds}
+        return {"train/loss": loss, **means, "train/lr": lr}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
         self.optimizer.zero_grad()

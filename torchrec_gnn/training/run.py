@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol, plan
-from torchrec_gnn.devices import seeded
+from torchrec_gnn.devices import describe_hardware, seeded
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.evaluation import Evaluator
 from torchrec_gnn.graph import Graph
@@ -24,6 +24,7 @@ from torchrec_gnn.models.base import reset_submodules
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.folder import Checkpoints, died_before_saving
 from torchrec_gnn.training.loop import Trainer
+from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
 from torchrec_gnn.training.start import WarmStart
@@ -51,11 +52,7 @@ class Recipe:
             "model": self.model.describe(),
             "loss": self.loss.describe(),
             "sampler": self.sampler.describe(),
-            "data": {
-                "fingerprint": self.dataset.fingerprint,
-                "features": self.dataset.features_fingerprint,
-                "weights": self.dataset.weights_fingerprint,
-            },
+            "data": self.dataset.fingerprints,
             "protocol": self.protocol,
             "seed": self.seed,
             "train": self.train.model_dump(exclude={"resume", "init_from"}),
@@ -94,18 +91,18 @@ class Run:
         if resume is not None:
             self.trainer.load_state_dict(self.progress.trainers["choose"])
 
-    def execute(self, tracker: Tracker) -> tuple[dict[str, Any], list[dict[str, float]]]:
-        """Leaves the final weights in the model. Returns the metrics and each epoch's numbers."""
+    def execute(self, tracker: Tracker) -> Result:
+        """Leaves the final weights in the model."""
         try:
             best, history = self._choose(tracker)
             if self.recipe.protocol == "refit":
                 self._refit(best.path)
             else:
                 self.trainer.learnt.load_state_dict(best.weights)
-            metrics = self._test(best, history)
+            result = self._test(best, history)
             if self.recipe.protocol == "final":
                 self._refit(best.path)
-            return metrics, history
+            return result
         except DivergedError as error:
             raise DivergedError(
                 f"{error} in epoch {self.trainer.epoch}; try a lower train.lr than "
@@ -122,7 +119,9 @@ class Run:
         if progress.best.is_settled(train.patience):
             log.info("The run had stopped early; raise train.patience to train it further.")
         else:
+            seconds = sum(row["time/epoch_s"] for row in progress.history)
             for row in self._epochs("choose", train.epochs):
+                row["time/train_s"] = seconds = seconds + row["time/epoch_s"]
                 if self.recipe.eval.is_due(trainer.epoch):
                     row |= self._validate(evaluator, progress.best)
                     if train.lr_cut and progress.best.evaluations_since:
@@ -160,17 +159,20 @@ class Run:
             pass
         self._save("refit", force=True)
 
-    def _test(self, best: Selection, history: list[dict[str, float]]) -> dict[str, Any]:
+    def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:
         recipe, trainer = self.recipe, self.trainer
         tested = trainer.embed, recipe.loss.ranking_score, trainer.graph
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
-        return {
-            **measure(*tested, self.dataset, recipe.protocol, recipe.eval),
+        metrics, breakdown = measure(*tested, self.dataset, recipe.protocol, recipe.eval)
+        metrics |= {
             **prefixed("val", best.metrics),
             "best_epoch": best.epoch,
             "epochs": len(epoch_s),
             "time/epoch_s": statistics.median(epoch_s or [0.0]),
+            "time/to_best_s": sum(epoch_s[: best.epoch]),
+            "hardware": describe_hardware(self.device),
         }
+        return Result(metrics, history, breakdown.tables(), breakdown.per_user())
 
     def _epochs(self, phase: str, last: int) -> Iterator[dict[str, float]]:
         """Trains up to epoch `last`, saving once the caller has dealt with each epoch."""

@@ -15,12 +15,13 @@ from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.data.stored import from_plain, to_plain
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import MODEL, read_run, save_tensors
+from torchrec_gnn.files import MODEL
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Described
 from torchrec_gnn.scores import Cosine, Dot
+from torchrec_gnn.tensor_files import read_run, save_tensors
 from torchrec_gnn.training.loop import Trainer
 from torchrec_gnn.training.settings import EvalSettings
 from torchrec_gnn.training.testing import measure
@@ -62,7 +63,9 @@ class SavedRun:
             settings = settings | {"ks": ks, "monitor": f"recall@{ks and ks[0]}"}
         graph = self.graph(chosen := choose_device(device))
         tested = partial(self.embed, graph), self.loss.ranking_score.to(chosen), graph
-        metrics = measure(*tested, self.dataset, self.recipe["protocol"], EvalSettings(**settings))
+        metrics, _ = measure(
+            *tested, self.dataset, self.recipe["protocol"], EvalSettings(**settings)
+        )
         return metrics if self.best_epoch is None else metrics | {"best_epoch": self.best_epoch}
 
 

@@ -12,9 +12,9 @@ from torchrec_gnn.data.protocol import Protocol, plan
 from torchrec_gnn.data.splits import as_keys, distinct
 from torchrec_gnn.data.stored import from_plain
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import read_run
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.tensor_files import read_run
 
 SPLITS = "train", "valid", "test"
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol, plan
-from torchrec_gnn.evaluation import Evaluator, item_to_item_metrics, query_pairs
+from torchrec_gnn.evaluation import Breakdown, Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
@@ -25,11 +25,12 @@ def measure(
     dataset: Dataset,
     protocol: Protocol,
     settings: EvalSettings,
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Breakdown]:
     """The keys of `metrics.json` that need no training history. `graph` is what was learnt from."""
     pairs = plan(dataset, protocol)
     evaluator = evaluator_on(graph, pairs.masked_at_test, pairs.test, settings.ks)
-    test, eval_s = timed_without_compiling(lambda: evaluator.of_vectors(embed(), score))
+    breakdown = Breakdown(evaluator.relevant, graph.user_degree, graph.item_degree, settings.ks)
+    test, eval_s = timed_without_compiling(lambda: evaluator.of_vectors(embed(), score, breakdown))
     related: dict[str, float] = {}
     if settings.item_to_item:
         if (queries := query_pairs(graph.interactions, pairs.test)).numel():
@@ -37,7 +38,7 @@ def measure(
             related = item_to_item_metrics(embed()["item"], queries, *options)
         else:
             log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
-    return {
+    metrics = {
         **prefixed("test", test),
         **prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
         **prefixed("item_to_item", related),
@@ -55,6 +56,7 @@ def measure(
         "data/users_skipped": dataset.num_users - len(evaluator.users),
         "data/fingerprint": dataset.fingerprint,
     }
+    return metrics, breakdown
 
 
 def evaluator_on(graph: Graph, seen: Tensor, relevant: Tensor, ks: Sequence[int]) -> Evaluator:

@@ -1,0 +1,56 @@
+"""A preset's run, reduced to what the page needs."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from experiments.composing import job as compose
+from torchrec_gnn.errors import InputError
+from torchrec_gnn.files import read_json
+from torchrec_gnn.reporting.jobs import Job, decisive
+
+RUNS = Path(__file__).parent / "runs"
+METRICS = "recall@20", "ndcg@20"
+
+
+def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
+    preset, metrics = job.values.get("experiment"), job.metrics
+    if not (job.is_finished and preset):
+        raise InputError(f"{job.folder} is not a finished run of an experiment=PRESET")
+    if not (hardware := metrics.get("hardware", hardware)):
+        raise InputError(f"{job.folder} does not say what it ran on; add --hardware")
+    changes = _changes(job, preset)
+    content = {
+        "preset": preset,
+        "changes": changes,
+        "seed": job.values["seed"],
+        "hardware": hardware,
+        "seconds": round(sum(row.get("time/epoch_s", 0) for row in job.history)),
+        **{key: metrics[key] for key in ("protocol", "epochs", "best_epoch", "data/fingerprint")},
+        **{name: metrics[f"test/{name}"] for name in METRICS},
+        "curve": {
+            row["epoch"]: [round(row[f"val/{name}"], 5) for name in METRICS]
+            for row in job.history
+            if f"val/{METRICS[0]}" in row
+        },
+    }
+    name = " ".join([preset, *changes, metrics["protocol"], str(content["seed"])])
+    path = into / (re.sub(r"[^\w.]+", "-", name) + ".json")
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+    return path
+
+
+def recorded(folder: Path = RUNS) -> list[dict[str, Any]]:
+    return [read_json(path) for path in sorted(folder.glob("*.json"))]
+
+
+def _changes(job: Job, preset: str) -> list[str]:
+    """Taken from the config, since a resumed run's own command line does not show them."""
+    own = decisive(compose(f"experiment={preset}").model_dump(mode="json"), [])
+    return [
+        f"{key}={'RUN' if key == 'train.init_from' else json.dumps(value, separators=(',', ':'))}"
+        for key, value in decisive(job.config, []).items()
+        if key not in ("seed", "protocol") and value != own.get(key)
+    ]

@@ -1,0 +1,1 @@
+"""The papers' ablations and comparisons, on any data set."""

@@ -1,0 +1,88 @@
+"""Jobs in other processes."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hydra import compose, initialize_config_module
+
+from torchrec_gnn import load_run
+from torchrec_gnn.cli import launchers
+from torchrec_gnn.cli.plugin_defaults import apply_defaults
+
+
+def hydra_config(*overrides):
+    with initialize_config_module("torchrec_gnn.conf", version_base="1.3"):
+        config = compose("config", list(overrides), return_hydra_config=True)
+    apply_defaults(config)
+    return config
+
+
+@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
+def test_a_parallel_job_equals_a_single_run(train, tmp_path, launcher):
+    options = f"-m hydra/launcher={launcher} model.num_layers=-1,2 train.epochs=2 hydra.sweep.dir=s"
+    done = subprocess.run(
+        [sys.executable, "-m", "torchrec_gnn", "train", *options.split()],
+        env={name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"},
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert done.returncode == 1
+    assert "#0 num_layers=-1 failed: model.num_layers=-1: should be" in done.stderr
+    assert "#1 num_layers=2 finished: val/recall@20" in done.stderr
+    assert "Epoch 2" not in done.stderr
+    assert "Epoch 2" in (tmp_path / "s/1/train.log").read_text()
+    assert "Val recall@20" in done.stdout
+    threads = json.loads((tmp_path / "s/1/metrics.json").read_text())["hardware"].split()[-2]
+    assert int(threads) <= max(1, os.cpu_count() // 2)
+    alone = train("model.num_layers=2", "train.epochs=2").folder
+    torch.testing.assert_close(*(load_run(run).model.tables for run in (tmp_path / "s/1", alone)))
+
+
+@pytest.mark.parametrize(
+    ("gpus", "jobs", "options", "workers"),
+    [
+        (0, 99, "", 16),
+        (0, 3, "", 3),
+        (4, 99, "", 4),
+        (4, 99, "device=cpu", 16),
+        (4, 99, "hydra.launcher.n_jobs=8", 8),
+    ],
+)
+def test_joblib_gets_a_worker_per_gpu_or_core(monkeypatch, gpus, jobs, options, workers):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    config = hydra_config("hydra/launcher=joblib", *options.split())
+    launchers.share_machine(config, jobs)
+    assert config.hydra.launcher.n_jobs == workers
+
+
+def test_workers_take_the_gpus_in_turn_and_keep_them(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    seats, devices = [], []
+    for _ in range(3):
+        launchers._seat.cache_clear()  # as in a new process
+        devices += [launchers.own_device("auto", tmp_path) for _ in range(2)]
+        seats.append(launchers._seat(tmp_path))
+    assert devices == ["cuda:0", "cuda:0", "cuda:1", "cuda:1", "cuda:0", "cuda:0"]
+    assert [launchers.own_device(name, tmp_path) for name in ("cpu", "cuda:1")] == ["cpu", "cuda:1"]
+
+
+def test_slurm_is_asked_for_our_defaults_unless_told_otherwise(tmp_path, train, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    for name in "sbatch", "srun":  # a cluster that keeps the script and refuses it
+        (tmp_path / "bin" / name).write_text(
+            f'#!/bin/sh\ncp "$1" {tmp_path}/script; echo full >&2; exit 1'
+        )
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    options = "hydra.launcher.timeout_min=60", "hydra.launcher.mem_per_cpu=2G"
+    refused = train("-m", "hydra/launcher=submitit_slurm", "seed=0,1", *options)
+    assert (refused.code, "Traceback" in refused.err) == (1, False)
+    asked = set((tmp_path / "script").read_text().split())
+    assert {"--cpus-per-task=4", "--time=60", "--mem-per-cpu=2G", "--array=0-1%2"} <= asked
+    assert not [word for word in asked if word.startswith("--mem=")]

@@ -1,0 +1,46 @@
+"""The studies and the results page of `experiments`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from experiments.results import page
+from experiments.results.records import record, recorded
+from experiments.studies.__main__ import main
+from experiments.studies.catalogue import STUDIES
+from torchrec_gnn.reporting import Report
+from torchrec_gnn.reporting.figures import figures
+from torchrec_gnn.reporting.jobs import Job
+
+ROOT = Path(__file__).parents[1]
+TINY = ROOT / "tests" / "fixtures" / "format_1" / "data"
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_ends_in_a_report_with_its_figures(name, tmp_path):
+    options = "dataset=file", f"dataset.path={TINY}", "seed=0", "train.epochs=1"
+    fewer = ["loss=bpr,ccl"] * (name == "negatives")  # the other losses have their own study
+    with pytest.raises(SystemExit, match="0"):
+        main([name, *options, *fewer, "--folder", str(tmp_path)])
+    assert (tmp_path / "report.html").exists()
+    assert set(STUDIES[name].figures) <= set(figures(Report.of(tmp_path).boards[0]))
+    assert f"images/{name}.png" in (ROOT / "docs" / "studies.md").read_text()
+
+
+def test_the_results_page_is_current():
+    assert page.PAGE.read_text() == page.render(), "run `python -m experiments.results`"
+
+
+def test_a_recorded_run_replaces_its_not_run_row(train, tmp_path):
+    options = "experiment=mf_ccl_gowalla", "protocol=paper", "train.epochs=1", "seed=2"
+    run = train(*options, "dataset=file", f"dataset.path={TINY}")
+    kept = json.loads(record(Job(run.folder), into=tmp_path).read_text())
+    assert "train.epochs=1" in kept["changes"]
+    assert (kept["recall@20"], kept["seed"]) == (run.metrics["test/recall@20"], 2)
+    assert recorded(tmp_path) == [kept]
+
+    row = "| `experiment=mf_ccl_gowalla` | 0.1837 / 0.1493 | authors' logs | "
+    assert f"{row}not run" in page.render([])
+    seeds = [kept | {"changes": [], "seed": n, "recall@20": n / 10, "ndcg@20": 0.3} for n in (1, 2)]
+    assert f"{row}**0.1500 / 0.3000** | -18.3% / +100.9% | `paper` | 1, 2 |" in page.render(seeds)

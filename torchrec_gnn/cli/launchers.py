@@ -1,0 +1,73 @@
+"""Sharing a machine's threads and GPUs between the jobs that a launcher runs side by side."""
+
+import functools
+import itertools
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+from omegaconf import DictConfig, read_write
+
+from torchrec_gnn.cli.imports import importing_torch
+from torchrec_gnn.cli.plugin_defaults import kind_of
+
+
+class Launch(NamedTuple):
+    is_unseen: bool = False
+    """The jobs' own messages do not reach the terminal."""
+    is_muted: bool = False
+    """They would, in a jumble, so they go to each job's log alone."""
+    shares_gpus: bool = False
+
+
+def share_machine(config: DictConfig, num_jobs: int) -> Launch:
+    """Sizes the launcher for `num_jobs` at once. A thread count that the user set is kept."""
+    launcher = config.hydra.launcher
+    kind = kind_of(launcher)
+    if kind == "JoblibLauncher":  # which divides the threads among its workers itself
+        if launcher.n_jobs == -1:
+            with read_write(launcher):
+                launcher.n_jobs = min(num_jobs, _num_gpus(config.device) or _num_cpus())
+        return Launch(*[launcher.n_jobs != 1] * 3)
+    if kind in ("LocalLauncher", "SlurmLauncher"):
+        is_local = kind == "LocalLauncher"  # it starts every job at once
+        share = max(1, _num_cpus() // num_jobs) if is_local else None
+        if threads := launcher.cpus_per_task or share:
+            os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+        return Launch(is_unseen=True, shares_gpus=is_local)
+    return Launch()
+
+
+def own_device(device: str, books: Path) -> str:
+    """Spreads the processes over the GPUs, unless `device` names one."""
+    if device in ("auto", "cuda") and (count := _num_gpus(device)) > 1:
+        return f"cuda:{_seat(books)[0] % count}"
+    return device
+
+
+@functools.cache  # kept until the process ends, as its memory on the GPU is
+def _seat(books: Path) -> tuple[int, filelock.BaseFileLock]:
+    for number in itertools.count():
+        lock = filelock.FileLock(books / f"seat-{number}.lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            continue
+        break
+    return number, lock
+
+
+def _num_gpus(device: str) -> int:
+    if device == "cpu":
+        return 0
+    with importing_torch():
+        import torch
+
+    return torch.cuda.device_count()
+
+
+def _num_cpus() -> int:
+    from joblib import cpu_count  # knows about containers and affinity; both extras bring it
+
+    return cpu_count()

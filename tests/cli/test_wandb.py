@@ -84,9 +84,8 @@ def read_back(run):
 
 
 def test_what_a_sweeps_run_holds(tmp_path):
-    options = (
-        "model=mf loss=bpr,hinge train.lr=choice(3) loss.l2_weight=0.1 seed=choice(3) eval.every=1 train.epochs=6"
-    )
+    options = "model=mf loss=bpr,hinge train.lr=choice(3) seed=choice(3) train.epochs=6"
+    options += " loss.l2_weight=0.1 eval.every=1"
     python("-m", "torchrec_gnn", "train", "-m", *options.split(), "hydra.sweep.dir=s", cwd=tmp_path)
     run, other = sorted(tmp_path.glob("s/*/wandb/offline-run-*"))
     (own, rows), (others, _) = read_back(run), read_back(other)
@@ -179,7 +178,11 @@ def test_a_broken_online_run_goes_on_where_the_server_has_it(tmp_path, server):
         "eventsLineCount": 0,
         "logLineCount": 0,
     }
-    had |= {"historyTail": json.dumps(['{"_step": 0}']), "eventsTail": "[]", "summaryMetrics": '{"_step": 0}'}
+    had |= {
+        "historyTail": json.dumps(['{"_step": 0}']),
+        "eventsTail": "[]",
+        "summaryMetrics": '{"_step": 0}',
+    }
     had |= {"config": "{}", "tags": [], "wandbConfig": '{"t": 1}'}
     model = {"id": "1", "name": "project", "entity": {"id": "1", "name": "team"}, "bucket": had}
     server.answers = lambda body: {"model": model} if b"RunResumeStatus" in body else {}

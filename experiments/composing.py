@@ -24,6 +24,11 @@ def job(*overrides: str) -> JobConfig:
     return JobConfig(**config, choices={})
 
 
+def choices(*overrides: str) -> dict[str, str | None]:
+    with initialize_config_module("torchrec_gnn.conf", version_base="1.3"):
+        return dict(compose("config", list(overrides), True).hydra.runtime.choices)
+
+
 def train(
     config: JobConfig, dataset: Dataset, **options: Any
 ) -> tuple[GraphRecommender, Loss, dict[str, Any]]:

@@ -26,8 +26,9 @@ def test_the_square_covers_every_pair():
 
 @pytest.mark.parametrize(("model", "loss", "sampler"), SQUARE)
 def test_a_combination_trains(model, loss, sampler):
-    # A curriculum adds negatives, and so raises a summed loss.
+    # A curriculum adds negatives, and so raises a summed loss. Hard ones get harder as it learns.
     steady = ["sampler.curriculum=false"] if sampler == "ppr" else []
+    steady += ["sampler.num_candidates=2"] if sampler in ("dns", "mixgcf") else []
     config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", "train.epochs=2", *steady)
     rows = []
 

@@ -36,11 +36,13 @@ def test_a_recorded_run_replaces_its_not_run_row(train, tmp_path):
     options = "experiment=mf_ccl_gowalla", "protocol=paper", "train.epochs=1", "seed=2"
     run = train(*options, "dataset=file", f"dataset.path={TINY}")
     kept = json.loads(record(Job(run.folder), into=tmp_path).read_text())
-    assert "train.epochs=1" in kept["changes"]
+    assert kept["changes"] == ["dataset=file", "train.epochs=1", "dataset.path=PATH"]
+    assert kept["published"] is None  # these are not Gowalla's pairs
     assert (kept["recall@20"], kept["seed"]) == (run.metrics["test/recall@20"], 2)
     assert recorded(tmp_path) == [kept]
 
     row = "| `experiment=mf_ccl_gowalla` | 0.1837 / 0.1493 | authors' logs | "
-    assert f"{row}not run" in page.render([])
+    assert f"{row}not run" in page.render([kept])
+    kept["published"] = [{"recall@20": 0.1837, "ndcg@20": 0.1493}, "authors' logs"]
     seeds = [kept | {"changes": [], "seed": n, "recall@20": n / 10, "ndcg@20": 0.3} for n in (1, 2)]
     assert f"{row}**0.1500 / 0.3000** | -18.3% / +100.9% | `paper` | 1, 2 |" in page.render(seeds)

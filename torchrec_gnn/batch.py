@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +30,9 @@ class Batch:
     """[rows, any]: users that the loss asked to score against each row's positive."""
     degree_sum: int | None = None
     """How many edges the rows' users have together, which spares a GPU's step reading that."""
+    choose: Callable[[Vectors, Callable[[Tensor], Tensor]], Vectors] | None = None
+    """If set, the negatives are candidates. A loss first calls this, with the vectors and a
+    function from [rows, any] positions to scores, and goes on with the vectors it returns."""
 
     @property
     def positives(self) -> Tensor:
@@ -83,6 +87,12 @@ class Request(NamedTuple):
     local: Batch | None = None
     """The same batch, with each user and item replaced by its position in the answer."""
 
+    def for_views(self, whole: bool) -> tuple[Request, Request]:
+        """What each of `Vectors.views` holds."""
+        assert self.batch is not None, "only vectors made for a batch have views"
+        rows = Request(self.batch.users, self.batch.positives)
+        return rows, Request() if whole else rows
+
 
 class Pair(NamedTuple):
     user: Tensor
@@ -102,6 +112,11 @@ class Vectors:
     """The whole embedding tables, for table L2."""
     bias: Pair | None = None
     """A number for each row, added to its scores."""
+    layers: tuple[list[Pair], list[float]] | None = None
+    """If `final` is a weighted sum: the same rows of each layer, and its weight."""
+    views: Callable[[bool], tuple[Pair, Pair]] | None = None
+    """Computes two versions of each row's user and positive, for a contrastive term. Given true,
+    the second is of all users and items instead."""
 
     @property
     def batch(self) -> Batch:

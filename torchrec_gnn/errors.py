@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class DivergedError(InputError):
     """Training produced numbers that are not finite."""
+
+
+class DamagedError(InputError):
+    """A file of a run's cannot be read."""

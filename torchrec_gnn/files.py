@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from torchrec_gnn.errors import InputError
+from torchrec_gnn.errors import DamagedError, InputError
 
 MODEL, CHECKPOINT = "model.pt", "checkpoint.pt"
 METRICS, HISTORY = "metrics.json", "history.json"
@@ -45,4 +45,4 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+        raise DamagedError(f"{path} is damaged: {error}") from None

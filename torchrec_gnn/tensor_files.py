@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torchrec_gnn.errors import InputError
+from torchrec_gnn.errors import DamagedError, InputError
 from torchrec_gnn.files import MODEL, replacing
 
 FORMAT_VERSION = 2
@@ -28,7 +28,7 @@ def load_tensors(path: Path) -> dict[str, Any]:
     except OSError:
         raise
     except Exception:  # damage can surface in the archive, the unpickler or PyTorch
-        raise InputError(f"{path} is damaged, or was not written by torchrec-gnn") from None
+        raise DamagedError(f"{path} is damaged, or was not written by torchrec-gnn") from None
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "

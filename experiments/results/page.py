@@ -37,10 +37,14 @@ def render(runs: list[dict[str, Any]] | None = None) -> str:
     whole = [run for run in runs if not any(run in curve["runs"] for curve in curves)]
     rows = []
     for preset in options_of("experiment"):
-        config = job(f"experiment={preset}").model_dump()
         own = (run for run in whole if run["preset"] == preset)
-        for alike in grouped(own, lambda run: (run["protocol"], *run["changes"])) or [[]]:
-            rows.append(Row(preset, published_for(config, config["dataset"].get("name")), alike))
+        found = grouped(own, lambda run: (run["protocol"], *run["changes"]))
+        for alike in found:
+            figure = alike[0]["published"]
+            rows.append(Row(preset, figure and Published(*figure), alike))
+        if all(alike[0]["changes"] for alike in found):
+            config = job(f"experiment={preset}").model_dump()
+            rows.append(Row(preset, published_for(config, config["dataset"].get("name")), []))
     template = jinja2.Template(
         (HERE / "results.md.jinja").read_text("utf-8"),
         undefined=jinja2.StrictUndefined,

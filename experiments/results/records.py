@@ -1,14 +1,16 @@
 """A preset's run, reduced to what the page needs."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
+from experiments.composing import choices
 from experiments.composing import job as compose
+from torchrec_gnn.cli.records import PATHS
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import read_json
-from torchrec_gnn.reporting.jobs import Job, decisive
+from torchrec_gnn.reporting.jobs import GROUPS, Job, decisive, digest
+from torchrec_gnn.reporting.published import published_for_run
 
 RUNS = Path(__file__).parent / "runs"
 METRICS = "recall@20", "ndcg@20"
@@ -24,6 +26,7 @@ def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
     content = {
         "preset": preset,
         "changes": changes,
+        "published": published_for_run(job.config, metrics),
         "seed": job.values["seed"],
         "hardware": hardware,
         "seconds": round(sum(row.get("time/epoch_s", 0) for row in job.history)),
@@ -35,8 +38,8 @@ def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
             if f"val/{METRICS[0]}" in row
         },
     }
-    name = " ".join([preset, *changes, metrics["protocol"], str(content["seed"])])
-    path = into / (re.sub(r"[^\w.]+", "-", name) + ".json")
+    changed = [digest({"changes": changes})[:6]] if changes else []
+    path = into / "-".join([preset, *changed, metrics["protocol"], f"{content['seed']}.json"])
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     return path
@@ -48,9 +51,16 @@ def recorded(folder: Path = RUNS) -> list[dict[str, Any]]:
 
 def _changes(job: Job, preset: str) -> list[str]:
     """Taken from the config, since a resumed run's own command line does not show them."""
-    own = decisive(compose(f"experiment={preset}").model_dump(mode="json"), [])
-    return [
-        f"{key}={'RUN' if key == 'train.init_from' else json.dumps(value, separators=(',', ':'))}"
+    usual = choices(given := f"experiment={preset}")
+    parts = compose(given).model_dump(mode="json")
+    groups = [
+        f"{key}={job.values[key]}"
+        for key in GROUPS
+        if job.values[key] != usual[key] and job.config[key] != parts[key]
+    ]
+    own = decisive(compose(given, *groups).model_dump(mode="json"), [])
+    return groups + [
+        f"{key}={'PATH' if key in PATHS else json.dumps(value, separators=(',', ':'))}"
         for key, value in decisive(job.config, []).items()
         if key not in ("seed", "protocol") and value != own.get(key)
     ]

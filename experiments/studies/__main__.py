@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 from experiments.studies.catalogue import STUDIES
-from torchrec_gnn.cli import report, train
+from torchrec_gnn.cli import train
 from torchrec_gnn.cli.overrides import as_text
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.reporting import Report, write_report
 from torchrec_gnn.reporting.jobs import key_of
 
 SEEDS = "seed=0,1,2"
@@ -24,6 +25,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("overrides", nargs="*", help=f"as for `train`; the default has {SEEDS}")
     parser.add_argument("--folder", type=Path, help="default: multirun/studies/STUDY")
     options = parser.parse_intermixed_args(arguments)
+    if "hydra.sweep.dir" in map(key_of, options.overrides):
+        parser.error("use --folder in place of hydra.sweep.dir")
     folder = options.folder or Path("multirun", "studies", options.study)
     failed = False
     for sweep in STUDIES[options.study].sweeps:
@@ -34,7 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
             print(f"Error: {error}", file=sys.stderr)
             failed = True
     try:
-        report.main([str(folder)])
+        print(*write_report(Report.of(folder)), sep="\n", file=sys.stderr)
     except InputError as error:
         sys.exit(f"Error: {error}")
     sys.exit(int(failed))

@@ -106,7 +106,26 @@ def test_a_key_that_some_options_lack_refuses_only_their_jobs(train):
     sweep = train(*QUICK, "loss=bpr,hinge", "loss.margin=0.5")
     report = Report.of(sweep.folder)
     assert report.problems == [("0", "bpr", "loss.margin is not an option")]
+    assert report.boards[0].entries[0].name == "hinge"
     assert load_run(sweep.folder / "1").recipe["loss"]["margin"] == 0.5
+
+
+@pytest.mark.parametrize("where", ["subdir=job_${hydra.job.num}", "dir=rate_${train.lr}"])
+def test_interpolations_that_only_a_job_can_resolve(command, where):
+    options = *QUICK, "train.lr=-1,0.01,0.1", "seed=${hydra:job.num}", "hydra.sweep.dir=s"
+    first, second = (command("train", *options, f"hydra.sweep.{where}") for _ in range(2))
+    assert "1 of 3 jobs failed" in first.err
+    assert second.err.count("Skipping") == 2
+    assert all(name in second.out for name in ("lr=-1", "lr=0.01", "lr=0.1"))
+
+
+def test_damage_costs_no_more_than_it_must(train):
+    sweep = train(*QUICK, "seed=0,1").folder
+    for file in "0/job.json", "1/metrics.json":
+        (sweep / file).write_text("{")
+    again = train(*QUICK, "seed=0,1")
+    assert f"To run this job afresh, delete {sweep / '1'}" in again.err
+    assert [problem.folder for problem in Report.of(sweep).problems] == ["1"]
 
 
 def test_a_job_whose_config_is_incomplete_is_listed(train):
@@ -121,6 +140,8 @@ def test_a_job_whose_config_is_incomplete_is_listed(train):
         ("loss=bpr,hinge loss.margn=1", "loss.margn is not an option"),
         ("loss=bpr,hing", "there is no loss called 'hing'"),
         ("hydra/sweeper=optuna protocol=paper", "would tune on the test split"),
+        ("hydra/sweeper=optuna protocol=paper hydra.sweep.subdir=t${hydra.job.num}", "would tune"),
+        ("hydra/sweeper=optuna seed=0,1", "would only find the luckiest"),
     ],
 )
 def test_a_mistaken_command_starts_no_job(train, arguments, message):

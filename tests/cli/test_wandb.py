@@ -108,7 +108,7 @@ def test_what_a_sweeps_run_holds(tmp_path):
         assert record["summary"][key] == pytest.approx(expected[key])
     config = record["config"]
     assert (config["choices"]["loss"], config["train"]["lr"], config["seed"]) == ("bpr", 3, 3)
-    assert (config["variant"], config["model_loss"]) == ("bpr lr=3", "mf bpr")
+    assert (config["variant"].split(" #")[0], config["model_loss"]) == ("mf bpr lr=3", "mf bpr")
     assert config["data"] == f"demo {metrics['data/fingerprint']} validation"
     tables = {
         file.name.split("_table")[0]: json.loads(file.read_text())
@@ -167,6 +167,17 @@ def test_results_that_wandb_missed_are_sent_when_the_job_is_skipped(tmp_path, mo
     assert [call.kwargs["id"] for call in start.mock_calls] == [None, "abc"]
     assert start.mock_calls[0].kwargs["config"] == start.mock_calls[1].kwargs["config"]
     assert runs[0].summary.update.mock_calls[-1] == runs[1].summary.update.mock_calls[-1]
+
+
+def test_a_variant_is_shared_by_seeds_and_by_nothing_else(monkeypatch, command):
+    import wandb
+
+    start = mock.Mock(return_value=mock.Mock(dir="files", id="abc", resumed=False))
+    monkeypatch.setattr(wandb, "init", start)
+    for rate in 0.1, 0.2:
+        command("train", *SWEEP, "wandb.mode=offline", "seed=0,1", f"train.lr={rate}")
+    variants = [call.kwargs["config"]["variant"] for call in start.call_args_list]
+    assert variants[0] == variants[1] != variants[2] == variants[3]
 
 
 def test_a_broken_online_run_goes_on_where_the_server_has_it(tmp_path, server):

@@ -6,11 +6,23 @@ from dataclasses import replace
 import pytest
 import torch
 
-from tests.helpers import assert_same_with_gradients, hetero
+from tests.helpers import assert_same_with_gradients, hetero, joint, normalized
 from tests.nn.formulas import unit
 from torchrec_gnn.batch import Batch
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.losses import BCE, BPR, CCL, MSE, Binary, Hinge, Softmax, UltraGCNLoss
+from torchrec_gnn.losses import (
+    BCE,
+    BPR,
+    BSL,
+    CCL,
+    MSE,
+    SSM,
+    Binary,
+    DirectAU,
+    Hinge,
+    Softmax,
+    UltraGCNLoss,
+)
 from torchrec_gnn.models import MF, LightGCN, SimpleX
 from torchrec_gnn.scores import Score
 
@@ -181,3 +193,43 @@ def test_a_huge_gap_stays_finite(loss, expected):
     value = loss.from_scores(scores[:, :1], scores[:, 1:])
     assert value.item() == expected
     assert torch.autograd.grad(value, scores)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize(("kind", "options"), [(SSM, {}), (BSL, {"power": 1.3})])
+def test_cosine_softmax(batch, mask, kind, options, pooled):
+    model, expected, rows = MF(USERS, ITEMS, 3).double(), 0, list(rows_of(batch))
+    exps = (unit(model.tables.user) @ unit(model.tables.item).T / 0.2).exp()
+    for user, positive, negatives, _ in rows:
+        alike = [exps[user, other] for same, other, *_ in rows if same == user]
+        pulled = sum(alike) / len(alike) if pooled else exps[user, positive]
+        pushed = sum(exps[user, item] for item in negatives).log() if len(negatives) else 0
+        expected = expected + (options.get("power", 1) * pushed - pulled.log()) / ROWS
+    loss = kind(temperature=0.2, pool_positives=pooled, **options)
+    assert_same_with_gradients(loss(model(hetero(mask), batch))["ranking"], expected, model.tables)
+
+
+def test_directau(batch, mask):
+    model = MF(USERS, ITEMS, 3).double()
+    model.tables.user.data[2] = 0
+    users, items = unit(model.tables.user)[batch.users], unit(model.tables.item)[batch.positives]
+    spreads = [(-2 * torch.pdist(x) ** 2).exp().mean().log() for x in (users, items)]
+    expected = (users - items).square().sum(1).mean() + 3 * sum(spreads) / 2
+    loss = DirectAU(3, l2_weight=0)
+    got = sum(loss(model(hetero(mask), batch)).values())
+    assert_same_with_gradients(got, expected, [model.tables.item])
+    alone = Batch(batch.users[:1], batch.items[:1])
+    assert list(loss(model(hetero(mask), alone))) == ["alignment"]
+
+
+@pytest.mark.parametrize("form", ["layers", "batch_sum"])
+def test_l2_over_layers_or_over_all_negatives(batch, mask, form):
+    model, step = LightGCN(USERS, ITEMS, 3, 2).double(), normalized(joint(mask))
+    squares = [(step.matrix_power(k) @ torch.cat(model.tables)).square().sum(1) for k in range(3)]
+    pairs = [x[batch.users].sum() + x[batch.positives + USERS].sum() for x in squares]
+    negatives = squares[0][batch.negatives + USERS].sum()
+    if batch.shared is not None:
+        negatives = negatives + ROWS * squares[0][batch.shared + USERS].sum()
+    expected = sum(pairs) if form == "layers" else pairs[0] + negatives
+    got = BPR(l2=form, l2_weight=0.3)(model(hetero(mask), batch))["l2"]
+    assert_same_with_gradients(got, 0.3 * expected / (2 * ROWS), model.tables)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import assert_same_with_gradients
-from torchrec_gnn.ops import dense, distinct_ids, dropout, linear, sampled_scores, take
+from torchrec_gnn.ops import dense, distinct_ids, dropout, linear, perturb, sampled_scores, take
 
 pytestmark = pytest.mark.usefixtures("either_backend")
 
@@ -77,3 +77,18 @@ def test_distinct_ids_and_the_gradient_of_a_lookup(ids, size):
     assert_same_with_gradients(
         take(x, rows), F.one_hot(rows, 10).double() @ x.double(), [x], atol=1e-5, rtol=1e-5
     )
+
+
+@pytest.mark.usefixtures("either_backend")
+def test_noise_has_its_length_and_each_entrys_sign():
+    x = torch.randn(4000, 50).index_fill(0, torch.tensor(0), 0).requires_grad_()
+    noisy = perturb(x, 0.5)
+    noise = (noisy - x).detach()
+    assert not noise[0].any()
+    assert (noise * x >= 0).all()
+    torch.testing.assert_close(noise[1:].norm(dim=1), torch.full((3999,), 0.5))
+    # A uniform number has mean 1/2 and mean square 1/3, in every column.
+    means = noise[1:].abs().mean(0) / 0.5
+    torch.testing.assert_close(means, torch.full((50,), 0.5 / (50 / 3) ** 0.5), atol=0.006, rtol=0)
+    assert not torch.equal(noisy, perturb(x, 0.5))
+    assert torch.equal(torch.autograd.grad(noisy, x, noise)[0], noise)

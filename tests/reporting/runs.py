@@ -21,6 +21,7 @@ def write_run(root, val, users, metrics=None, **settings):
         "choices": choices,
         "eval": {"monitor": "recall@20"},
         "model": {"_target_": f"torchrec_gnn.models.{choices['model']}", "embedding_dim": 64},
+        "sampler": {"_target_": "torchrec_gnn.samplers.UniformSampler"},
         "loss": {"_target_": f"torchrec_gnn.losses.{choices['loss']}"},
     }
     for key, value in settings.items():

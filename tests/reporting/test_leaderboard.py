@@ -74,6 +74,30 @@ def test_other_data_or_another_protocol_is_never_pooled(tmp_path, other):
     assert [[len(entry.jobs) for entry in board.entries] for board in boards] == [[1], [1]]
 
 
+@pytest.mark.parametrize("key", ["data/weights", "data/features"])
+def test_other_weights_or_features_make_another_row_and_another_path_does_not(tmp_path, key):
+    for seed, content in enumerate("aab"):
+        write_run(tmp_path, 1 - seed / 4, [0, 1], {key: content}, seed=seed, dataset__path=seed)
+    assert names(tmp_path) == [f"{key}=a", f"{key}=b"]
+
+
+def test_links_to_runs_are_followed_once(tmp_path):
+    (chosen := tmp_path / "chosen").mkdir()
+    (chosen / "run").symlink_to(write_run(tmp_path, 0.1, [0]))
+    (chosen / "loop").symlink_to(chosen)
+    assert names(chosen) == ["MF"]
+
+
+@pytest.mark.parametrize("width", [40, 60, 80, 120])
+def test_names_and_test_figures_fit_a_narrow_terminal(command, tmp_path, monkeypatch, width):
+    for seed in range(4):
+        write_run(tmp_path, 0.1, [0.5, 0], model=f"youtubenet{seed % 2}", seed=seed)
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    (row,) = (line for line in command("report", ".").out.splitlines() if "youtubenet1" in line)
+    assert "0.2500 ± 0.0000" in row
+
+
 def test_a_copy_of_a_run_is_no_second_seed(tmp_path):
     shutil.copytree(write_run(tmp_path, 0.1, [0, 1]), tmp_path / "copy")
     assert len(Report.of(tmp_path).boards[0].entries[0].jobs) == 1

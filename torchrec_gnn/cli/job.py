@@ -18,7 +18,7 @@ from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import LOG
 from torchrec_gnn.reporting import print_summary
-from torchrec_gnn.reporting.jobs import name_of, values_of
+from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
 from torchrec_gnn.training import WandbTracker, fit
 from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.selection import monitored
@@ -106,7 +106,10 @@ class JobTracker(WandbTracker):
         if sweep and not job.wandb.group:
             names["group"] = "-".join(sweep.folder.parts[1:][-2:])[-MAX_WANDB_NAME:]
         shown = {key: value for key, value in config.items() if key != "wandb"}
-        shown["variant"] = name([key for key in swept if key != "seed"])
+        # Sweeps that share a folder may share names too, which the digest keeps from being pooled.
+        setting = digest(decisive(config, swept) | {"seed": None})[:6]
+        varied = dict.fromkeys(["model", *(key for key in swept if key != "seed")])
+        shown["variant"] = f"{name(list(varied))} #{setting}"
         shown["model_loss"] = name_of(values, ["model", "loss"])
         super().__init__(job.wandb.model_copy(update=names), folder, shown)
         self.job_config, self.job_folder, self.trim = config, folder, Trimmer()

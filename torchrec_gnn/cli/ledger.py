@@ -4,9 +4,10 @@ import itertools
 import json
 import logging
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 class Outcome(NamedTuple):
     failed: bool
     message: str
+    folder: str
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Ledger:
 
     folder: Path
     swept: list[str]
+    command: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def books(self) -> Path:
@@ -40,7 +43,7 @@ class Ledger:
 
     @property
     def journal(self) -> Path:
-        return self.books / "journal"
+        return self.books / f"{self.command}.journal"
 
     def open(self) -> None:
         try:
@@ -52,7 +55,7 @@ class Ledger:
             # Of two folders with one config, the finished one is noted last, and stays.
             for job in sorted(find_jobs(self.folder), key=lambda job: job.is_finished):
                 if key := self._key_in(job.folder):
-                    (self.books / key).write_bytes(os.fsencode(job.folder))
+                    self._note(key, job.folder)
 
     @contextmanager
     def hold(self, record: dict[str, Any], wanted: Path) -> Iterator[Job]:
@@ -81,19 +84,20 @@ class Ledger:
     def _recall(self, key: str) -> Path | None:
         if not (self.books / key).exists():
             return None
-        folder = Path(os.fsdecode((self.books / key).read_bytes()))
-        # A copied sweep's books still name the folders of its original.
-        return (
-            folder if folder.is_relative_to(self.folder) and self._key_in(folder) == key else None
-        )
+        folder = (self.folder / os.fsdecode((self.books / key).read_bytes())).resolve()
+        return folder if self._key_in(folder) == key else None
 
     def _assign(self, key: str, record: dict[str, Any], wanted: Path) -> Path:
         numbered = (self.folder / str(number) for number in itertools.count())
         folder = next(filter(_is_free, itertools.chain([wanted], numbered)))
         folder.mkdir(parents=True, exist_ok=True)
         write_json(record, folder / JOB)
-        (self.books / key).write_bytes(os.fsencode(folder))
+        self._note(key, folder)
         return folder
+
+    def _note(self, key: str, folder: Path) -> None:
+        """Relative, so that a copy of the sweep does not lead back to the original."""
+        (self.books / key).write_bytes(os.fsencode(os.path.relpath(folder, self.folder)))
 
     def _key(self, config: dict[str, Any]) -> str:
         return digest(decisive(config, self.swept))
@@ -101,7 +105,7 @@ class Ledger:
     def _key_in(self, folder: Path) -> str | None:
         try:
             return self._key(Job(folder).config)
-        except InputError:  # a damaged job keeps its folder, and is run again in another
+        except InputError:  # the job of a damaged config is run again, in another folder
             return None
 
 

@@ -26,9 +26,14 @@ def kind_of(plugin: DictConfig) -> str:
     return str(plugin.get("_target_")).rpartition(".")[2]
 
 
+def as_typed(config: Any) -> Any:
+    """Unresolved, since an interpolation may mean something only within a job."""
+    return OmegaConf.to_container(config, resolve=False)
+
+
 def apply_defaults(config: DictConfig) -> None:
     """Hydra cannot make a config file depend on its own plugins, so they are set afterwards."""
-    given = set(map(key_of, config.hydra.overrides.hydra))
+    given = set(map(key_of, as_typed(config.hydra.overrides.hydra)))
     for path in "hydra.launcher", "hydra.sweeper", "hydra.sweeper.sampler":
         if not OmegaConf.is_dict(plugin := OmegaConf.select(config, path)):
             continue

@@ -54,7 +54,7 @@ def build(group: str, options: dict[str, Any], **facts: Any) -> Any:
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for name, value in options.items():
         if name not in parameters and not takes_any:
-            raise InputError(f"{group}.{unknown_option(name, parameters)}")
+            raise InputError(f"{group}.{unknown_option(name, parameters.keys() - facts.keys())}")
         if isinstance(value, dict) and "_target_" in value:
             options[name] = build(f"{group}.{name}", value)
     try:

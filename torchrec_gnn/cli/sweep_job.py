@@ -16,7 +16,7 @@ from torchrec_gnn.cli.ledger import Outcome
 from torchrec_gnn.cli.records import job_config, with_absolute_paths
 from torchrec_gnn.cli.schema import JobConfig, build
 from torchrec_gnn.cli.sweeps import Sweep
-from torchrec_gnn.errors import InputError
+from torchrec_gnn.errors import DamagedError, InputError
 from torchrec_gnn.files import CHECKPOINT, JOB, write_json
 from torchrec_gnn.reporting.jobs import Job, name_of, values_of
 from torchrec_gnn.training.selection import monitored
@@ -44,13 +44,16 @@ def run_in_sweep(composed: DictConfig, sweep: Sweep) -> float | None:
                 monitor, metrics = _run(job, job_config(composed), sweep, record)
             objective = monitored(metrics, monitor, "val/")
         except Exception as error:
+            if isinstance(error, DamagedError):
+                error = InputError(f"{error}. To run this job afresh, delete {job.folder}")
             cause = report_failure(error)
-            ledger.announce(Outcome(True, f"{title} failed: {cause}"))
+            ledger.announce(Outcome(True, f"{title} failed: {cause}", str(job.folder)))
             if not was_finished:
                 write_json(record | {"error": cause}, job.folder / JOB)
             return None
     verb = "had finished" if was_finished else "finished"
-    ledger.announce(Outcome(False, f"{title} {verb}: val/{monitor} {objective:.4f}"))
+    message = f"{title} {verb}: val/{monitor} {objective:.4f}"
+    ledger.announce(Outcome(False, message, str(job.folder)))
     return objective
 
 
@@ -69,7 +72,7 @@ def _run(
 
 def _revisit(job: Job, config: dict[str, Any], sweep: Sweep) -> tuple[str, dict[str, Any]]:
     settings = JobConfig(**config)
-    then = job.record.get("data") or {"fingerprint": job.metrics["data/fingerprint"]}
+    then = {"fingerprint": job.metrics["data/fingerprint"]} | job.record.get("data", {})
     if not then.items() <= build("dataset", settings.dataset).fingerprints.items():
         raise InputError(
             f"the data has changed since this job finished in {job.folder}. "

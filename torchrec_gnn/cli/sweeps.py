@@ -3,6 +3,7 @@
 import json
 import math
 import shlex
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,8 +18,9 @@ from omegaconf import DictConfig
 
 from torchrec_gnn.cli.launchers import Launch, share_machine
 from torchrec_gnn.cli.ledger import Ledger, Outcome
-from torchrec_gnn.cli.plugin_defaults import apply_defaults, kind_of
+from torchrec_gnn.cli.plugin_defaults import apply_defaults, as_typed, kind_of
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.reporting.jobs import Job, find_jobs
 
 SECONDS_PER_LOOK = 0.5
 
@@ -33,22 +35,30 @@ class Sweep(Callback):
     is_search: bool
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        apply_defaults(config)
-        sweeper, swept = config.hydra.sweeper, _swept(config)
-        self.is_search = kind_of(sweeper) == "OptunaSweeper"
-        at_once = sweeper.n_jobs if self.is_search else math.prod(map(_length, swept.values()))
         try:
-            if self.is_search and "paper" in [config.protocol, *_options(swept.get("protocol"))]:
-                raise InputError("a search under protocol=paper would tune on the test split")
-            self.ledger = Ledger(Path(str(config.hydra.sweep.dir)).resolve(), list(swept))
-            self.ledger.open()
-            self.launch = share_machine(config, at_once)
-        except (InputError, OSError) as error:
-            sys.exit(f"Error: {error}")  # Hydra would turn an exception into a warning
-        Sweep.watcher = Watcher(self)
+            self._prepare(config)
+            Sweep.watcher = Watcher(self)
+        except Exception as error:  # Hydra would turn it into a warning, and go on without us
+            sys.exit(f"Error: {error}")
 
     def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
         Sweep.current = self if hasattr(self, "ledger") else None
+
+    def _prepare(self, config: DictConfig) -> None:
+        apply_defaults(config)
+        sweeper, swept = config.hydra.sweeper, _swept(config)
+        self.is_search = kind_of(sweeper) == "OptunaSweeper"
+        if self.is_search and "paper" in [config.protocol, *_options(swept.get("protocol"))]:
+            raise InputError("a search under protocol=paper would tune on the test split")
+        if self.is_search and (lucky := {"seed", "dataset.seed"} & swept.keys()):
+            raise InputError(
+                f"a search over {min(lucky)} would only find the luckiest one. Search with one, "
+                "then sweep the best settings over several"
+            )
+        self.ledger = Ledger(Path(str(config.hydra.sweep.dir)).resolve(), list(swept))
+        self.ledger.open()
+        at_once = sweeper.n_jobs if self.is_search else math.prod(map(_length, swept.values()))
+        self.launch = share_machine(config, at_once)
 
 
 class Watcher:
@@ -56,7 +66,10 @@ class Watcher:
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.outcomes = sweep, list[Outcome]()
-        self._position = sweep.ledger.journal.stat().st_size
+        self._position = 0
+        self._on_kill = signal.getsignal(signal.SIGTERM)
+        if sweep.launch.is_muted:  # joblib ends its workers on an exception, and not on a signal
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
@@ -65,6 +78,9 @@ class Watcher:
         self._stop.set()
         self._thread.join()
         self._look()
+        self.sweep.ledger.journal.unlink()
+        if self.sweep.launch.is_muted:
+            signal.signal(signal.SIGTERM, self._on_kill)
 
     def _follow(self) -> None:
         while self.sweep.launch.is_unseen and not self._stop.wait(SECONDS_PER_LOOK):
@@ -123,17 +139,21 @@ def _print_leaderboard(watcher: Watcher) -> None:
 
     folder = watcher.sweep.ledger.folder
     if watcher.outcomes:
-        print_report(Report.of(folder))
+        # An interpolation in hydra.sweep.dir puts jobs outside the folder.
+        own = (Job(Path(outcome.folder)) for outcome in watcher.outcomes)
+        print_report(Report.of_jobs(folder, dict.fromkeys([*find_jobs(folder), *own])))
         print(
             f"For plots and files: torchrec-gnn report {shlex.quote(str(folder))}", file=sys.stderr
         )
 
 
 def _swept(config: DictConfig) -> dict[str, Override]:
-    in_files = [
-        f"{key}={value}" for key, value in (config.hydra.sweeper.get("params") or {}).items()
+    in_files = as_typed(config.hydra.sweeper).get("params") or {}
+    typed = [
+        *(f"{key}={value}" for key, value in in_files.items()),
+        *as_typed(config.hydra.overrides.task),
     ]
-    given = OverridesParser.create().parse_overrides([*in_files, *config.hydra.overrides.task])
+    given = OverridesParser.create().parse_overrides(typed)
     last = {override.key_or_group: override for override in given}
     return {key: override for key, override in last.items() if override.is_sweep_override()}
 

@@ -1,7 +1,9 @@
+import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.batch import Batch, Vectors
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.losses.contrast import Contrast
 from torchrec_gnn.losses.l2 import L2_FORMS, L2Form
 from torchrec_gnn.losses.scoring import BatchScores
 from torchrec_gnn.ops import Dropout
@@ -18,6 +20,7 @@ class Loss(nn.Module, Described):
         l2: The form of the L2 term; see `torchrec_gnn.losses.l2`.
         l2_weight: Its coefficient, which means nothing without the form.
         dropout: On the user's vector, after a cosine has normalised it.
+        contrast: A further term, between the two views of a model that has them.
     """
 
     @checked
@@ -28,6 +31,7 @@ class Loss(nn.Module, Described):
         l2: L2Form = "batch",
         l2_weight: NonNegative = 1e-4,
         dropout: Fraction = 0.0,
+        contrast: Contrast | None = None,
     ) -> None:
         super().__init__()
         self.score = as_score(score)
@@ -37,6 +41,7 @@ class Loss(nn.Module, Described):
                 "ranking_score has weights that nothing would train; set score instead"
             )
         self.l2, self.l2_weight, self.dropout = l2, l2_weight, Dropout(dropout)
+        self.contrast = contrast
 
     def setup(self, graph: Graph) -> None:
         """Reads what the loss needs of the training graph, before the first step."""
@@ -52,7 +57,12 @@ class Loss(nn.Module, Described):
 
     def forward(self, vectors: Vectors, with_l2: bool = True) -> dict[str, Tensor]:
         """The terms by name. Training lowers their sum and logs each."""
+        if (choose := vectors.batch.choose) is not None:
+            candidates = BatchScores(vectors, self.score, nn.Identity())
+            vectors = choose(vectors, torch.no_grad()(candidates.of_items))
         terms = self.terms(BatchScores(vectors, self.score, self.dropout))
+        if self.contrast is not None and self.contrast.weight:
+            terms["contrast"] = self.contrast(vectors)
         if self.l2_weight and with_l2:
             terms["l2"] = self.l2_weight * L2_FORMS[self.l2](vectors)
         return terms

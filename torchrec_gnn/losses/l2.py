@@ -1,6 +1,7 @@
-"""The three L2 terms in the papers' code. Their coefficients are not interchangeable."""
+"""The L2 terms in the papers' code. Their coefficients are not interchangeable."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
@@ -9,13 +10,13 @@ from torch import Tensor
 from torchrec_gnn.batch import Vectors
 from torchrec_gnn.ops import half_sum_of_squares, take
 
-L2Form = Literal["batch", "table", "norm"]
+L2Form = Literal["batch", "batch_sum", "layers", "table", "norm"]
 
 
-def batch_l2(vectors: Vectors) -> Tensor:
+def batch_l2(vectors: Vectors, averaged: bool = True) -> Tensor:
     """Half the mean over rows of |user|² + |positive|² + |negative|², before propagation.
 
-    A row's negatives are averaged, so that the coefficient keeps its meaning at any number of them.
+    With a row's negatives `averaged`, the coefficient keeps its meaning at any number of them.
     """
     (users, items), batch = vectors.initial, vectors.local
     squares = items.square().sum(1)
@@ -24,7 +25,14 @@ def batch_l2(vectors: Vectors) -> Tensor:
     if batch.shared is not None:
         negatives, count = negatives + take(squares, batch.shared).sum(), count + len(batch.shared)
     rows = users[: len(batch)].square().sum(1) + own[:, 0]
-    return (rows.mean() + negatives / count) / 2
+    return (rows.mean() + negatives / (count if averaged else 1)) / 2
+
+
+def layers_l2(vectors: Vectors) -> Tensor:
+    """Half the mean over rows of |user|² + |positive|², summed over the layers."""
+    layers, batch = vectors.layers[0] if vectors.layers else [vectors.initial], vectors.local
+    rows = [part for u, i in layers for part in (u[: len(batch)], take(i, batch.positives))]
+    return half_sum_of_squares(torch.cat(rows)) / len(batch)
 
 
 def table_l2(vectors: Vectors) -> Tensor:
@@ -41,6 +49,8 @@ def norm_l2(vectors: Vectors) -> Tensor:
 
 L2_FORMS: dict[str, Callable[[Vectors], Tensor]] = {
     "batch": batch_l2,
+    "batch_sum": partial(batch_l2, averaged=False),
+    "layers": layers_l2,
     "table": table_l2,
     "norm": norm_l2,
 }

@@ -6,7 +6,9 @@ from torch import Tensor
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
+from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.lightgcn_conv import LightGCNConv, Normalization
+from torchrec_gnn.ops import SparseMatrix, perturb
 from torchrec_gnn.options import Count, OptionError, Real, Whole, checked
 
 
@@ -42,34 +44,49 @@ class LightGCN(TableRecommender):
         self.conv = LightGCNConv(normalization)
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
-        layers = self.layers(graph, request)
-        final = Pair(*(self._read_out(side) for side in zip(*layers, strict=True)))
-        return Vectors(request, final, initial=layers[0], tables=self.tables)
+        return self.vectors(request, self.layers(graph, request))
 
-    def layers(self, graph: Graph, request: Request) -> list[Pair]:
-        """The requested rows of each layer, from the tables on."""
+    def vectors(self, request: Request, layers: list[Pair]) -> Vectors:
+        parts = layers, self.layer_weights
+        return Vectors(request, self.read_out(layers), layers[0], self.tables, layers=parts)
+
+    def layers(self, graph: Graph | list[Graph], request: Request, noise: float = 0) -> list[Pair]:
+        """The requested rows of each layer, from the tables on. Each may have its own graph."""
         if not self.num_layers:
             return [self.lookup(request)]
-        dtype, rows = self.tables.user.dtype, (request.users, request.items)
-        matrices = [self.conv.matrix(edges, dtype) for edges in (graph.to_users, graph.to_items)]
+        graphs = graph if isinstance(graph, list) else [graph] * self.num_layers
+        matrices = {g: (self.matrix(g.to_users), self.matrix(g.to_items)) for g in set(graphs)}
+        rows = request.users, request.items
         layers: dict[tuple[int, int], Tensor] = {}
         # Each table's signal bounces between the two sides without meeting the other's. Following
         # one to its end lets every product read what the last one left in the cache.
         for side, x in enumerate(self.tables):
-            for depth in range(self.num_layers):
+            for depth, own in enumerate(graphs):
                 other = 1 - side
                 # Nothing reads the last layer, so it is computed for the requested rows alone.
                 needed = rows[other] if depth == self.num_layers - 1 else None
-                x, layers[depth, side] = self.conv.send(matrices[other], x, needed, rows[side])
-                side = other
+                x, layers[depth, side] = self.step(matrices[own][other], x, needed, rows[side])
+                x, side = perturb(x, noise), other
             layers[self.num_layers, side] = x
         return [Pair(layers[depth, 0], layers[depth, 1]) for depth in range(self.num_layers + 1)]
 
-    def _read_out(self, layers: tuple[Tensor, ...]) -> Tensor:
-        total = layers[0] * self.layer_weights[0]
-        for layer, weight in zip(layers[1:], self.layer_weights[1:], strict=True):
-            total = torch.add(total, layer, alpha=weight)
-        return total
+    def matrix(self, edges: Edges) -> SparseMatrix:
+        return self.conv.matrix(edges, self.tables.user.dtype)
+
+    def step(
+        self, matrix: SparseMatrix, x: Tensor, rows: Tensor | None, taken: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The `rows` of the next layer, and the rows `taken` of this one."""
+        return self.conv.send(matrix, x, rows, taken)
+
+    def read_out(self, layers: list[Pair]) -> Pair:
+        def total(side: tuple[Tensor, ...]) -> Tensor:
+            result = side[0] * self.layer_weights[0]
+            for layer, weight in zip(side[1:], self.layer_weights[1:], strict=True):
+                result = torch.add(result, layer, alpha=weight)
+            return result
+
+        return Pair(*map(total, zip(*layers, strict=True)))
 
 
 def _layer_weights(num_layers: int, readout: str, given: list[float] | None) -> list[float]:

@@ -4,7 +4,7 @@ Each that runs at every step has one interface and two back ends: plain PyTorch,
 type, and a Numba kernel for large float32 work on the CPU.
 """
 
-from torchrec_gnn.ops.dense import Dropout, dropout, leaky_relu, linear
+from torchrec_gnn.ops.dense import Dropout, dropout, leaky_relu, linear, perturb
 from torchrec_gnn.ops.draws import (
     AbsentColumns,
     WeightedColumns,
@@ -14,6 +14,7 @@ from torchrec_gnn.ops.draws import (
 )
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
 from torchrec_gnn.ops.norms import add_decay, half_sum_of_squares, unit
+from torchrec_gnn.ops.partition import log_partition
 from torchrec_gnn.ops.product import spmm, spmm_and_take
 from torchrec_gnn.ops.rows import distinct_ids, in_blocks, take
 from torchrec_gnn.ops.scores import sampled_scores
@@ -37,8 +38,10 @@ __all__ = [
     "in_blocks",
     "leaky_relu",
     "linear",
+    "log_partition",
     "most_overlapping",
     "most_visited",
+    "perturb",
     "sampled_scores",
     "spmm",
     "spmm_and_take",

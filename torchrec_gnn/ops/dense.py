@@ -1,4 +1,4 @@
-"""The dense work on every node of a graph: linear maps and dropout."""
+"""The dense work on every node of a graph: linear maps, dropout and noise."""
 
 from typing import Any
 
@@ -47,6 +47,15 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     return F.dropout(x, p, training)
 
 
+def perturb(x: Tensor, length: float) -> Tensor:
+    """Adds to each row a uniform positive vector of this `length`, with the signs of that row."""
+    if not length:
+        return x
+    if x.dim() == 2 and suits_kernels(x.numel() * WORK_PER_DRAW, x):
+        return _Perturb.apply(x, length, int(torch.randint(2**32, ())))
+    return x + x.detach().sign() * F.normalize(torch.rand_like(x), dim=-1) * length
+
+
 class Dropout(torch.nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
         return dropout(x, self.p, self.training)
@@ -90,3 +99,15 @@ class _Dropout(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
         return _Dropout.apply(grads[0], *ctx.options), None, None
+
+
+class _Perturb(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, length: float, seed: int) -> Tensor:
+        out = x.new_empty(x.shape)
+        kernels().add_noise(array(x), float(length), seed, array(out))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
+        return grads[0], None, None

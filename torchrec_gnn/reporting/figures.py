@@ -11,9 +11,9 @@ from torchrec_gnn.reporting.charts import CHARTS, labelled
 from torchrec_gnn.reporting.jobs import name_of, shown
 from torchrec_gnn.reporting.leaderboard import Board, Entry, grouped
 from torchrec_gnn.reporting.plots import (
+    COLOURS,
     Plot,
     axis,
-    colour,
     label,
     plot,
     scale_for,
@@ -159,12 +159,15 @@ def _heat_map(board: Board, split: str) -> Plot:
 def _against_time(board: Board, split: str) -> Plot:
     seconds = [entry.seconds for entry in board.entries]
     points = _points(board, split, 0, "", board.entries, seconds)
-    points["marker"] = {"color": [colour(rank) for rank in range(len(seconds))], "size": 11}
-    if len(seconds) <= MAX_CURVES // 2:
-        names = [label(entry.name) for entry in board.entries]
-        # Neighbours in time take turns, so that their names do not collide.
-        sides = [("top center", "bottom center")[sorted(seconds).index(s) % 2] for s in seconds]
-        points |= {"mode": "markers+text", "text": names, "textposition": sides}
+    # Only the best, which have colours of their own, are named. Neighbours in time take turns above
+    # and below, so that their names do not collide.
+    best = seconds[: len(COLOURS)]
+    points |= {
+        "mode": "markers+text",
+        "marker": {"color": [*COLOURS, *["#b8c0c8"] * len(seconds)][: len(seconds)], "size": 11},
+        "text": [label(entry.name) for entry in board.entries[: len(best)]],
+        "textposition": [("top center", "bottom center")[sorted(best).index(s) % 2] for s in best],
+    }
     x = axis("Seconds of training, to the chosen epoch", **scale_for(seconds))
     return plot([points | {"cliponaxis": False}], x, _metric_axis(board, split))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from torchrec_gnn.errors import InputError
+from torchrec_gnn.errors import DamagedError
 from torchrec_gnn.files import BREAKDOWN, CONFIG, CONFIG_HEADER, HISTORY, JOB, METRICS, read_json
 from torchrec_gnn.options import flat
 
@@ -36,7 +36,10 @@ class Job:
     @cached_property
     def record(self) -> dict[str, Any]:
         """What a sweep notes about its job, from before the job has a config file."""
-        return self._read(JOB, {})
+        try:
+            return self._read(JOB, {})
+        except DamagedError:  # no result depends on it
+            return {}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -69,13 +72,18 @@ class Job:
         path = self.folder / name
         content = read_json(path) if path.is_file() else absent
         if not isinstance(content, type(absent)):
-            raise InputError(f"{path} is damaged, or was not written by torchrec-gnn")
+            raise DamagedError(f"{path} is damaged, or was not written by torchrec-gnn")
         return content
 
 
 def find_jobs(root: Path) -> Iterator[Job]:
     """Every job in `root` or below it, with numbered folders in their order."""
-    for folder, subfolders, files in os.walk(root):
+    seen = set()
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
         visible = (name for name in subfolders if name[0] != "." and name != "wandb")
         subfolders[:] = sorted(visible, key=lambda name: (len(name), name))
         if JOB in files or {METRICS, HISTORY} <= set(files) or _has_config(Path(folder)):
@@ -132,7 +140,7 @@ def _read_yaml(path: Path, kind: type) -> Any:
     try:
         content = yaml.load(path.read_bytes(), yaml.CSafeLoader)
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+        raise DamagedError(f"{path} is damaged: {error}") from None
     if not isinstance(content, kind):
-        raise InputError(f"{path} is damaged")
+        raise DamagedError(f"{path} is damaged")
     return content

@@ -15,6 +15,7 @@ LEGEND = (
     "noise. Time is training up to the chosen epoch."
 )
 PROBLEMS, PROBLEM_COLUMNS = "Jobs without a result", ("Folder", "Job", "Cause")
+LEAST_NEEDED = 7, 8, 2, 5, 9, 6, 3  # among the columns of `cells`
 SMALLEST_P = 0.001
 
 

@@ -1,5 +1,6 @@
 """A folder's jobs, pooled over seeds and ranked, apart for each data set and protocol."""
 
+import os
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -19,6 +20,7 @@ T = TypeVar("T")
 DEFAULT_METRIC = "recall@20"
 # Jobs that differ in any of these were not set the same test.
 TEST = "data/fingerprint", "protocol", "data/test", "data/users_tested"
+OF_A_BOARD = {"seed", "dataset", "dataset.seed", "dataset.path", "protocol"}
 NEEDED = (*TEST, "data/name", "data/users", "data/items", "best_epoch")
 
 
@@ -33,9 +35,9 @@ class Entry:
     comparison: Comparison | None = None
     """With the leader, on test. Its p is adjusted for the number of entries."""
 
-    @property
+    @cached_property
     def values(self) -> dict[str, Any]:
-        return self.jobs[0].values
+        return self.jobs[0].values | self.setting
 
     @cached_property
     def published(self) -> Published | None:
@@ -45,7 +47,8 @@ class Entry:
     def seconds(self) -> float:
         """Of training, up to the chosen epoch."""
         return statistics.fmean(
-            sum(row.get("time/epoch_s", 0) for row in job.history[: job.metrics["best_epoch"]])
+            job.metrics.get("time/to_best_s")  # which older runs lack
+            or sum(row.get("time/epoch_s", 0) for row in job.history[: job.metrics["best_epoch"]])
             for job in self.jobs
         )
 
@@ -85,13 +88,16 @@ class Report:
     @classmethod
     def of(cls, folder: str | Path, metric: str | None = None) -> Self:
         """Reads every run in or below `folder`. `metric` defaults to what chose their epochs."""
-        report, metric = cls(Path(folder).expanduser()), metric and metric.lower()
-        if not report.folder.is_dir():
+        if not (root := Path(folder).expanduser()).is_dir():
             raise InputError(f"{folder} is not a folder")
-        if not (jobs := list(find_jobs(report.folder))):
+        if not (jobs := list(find_jobs(root))):
             raise InputError(f"there are no runs in or below {folder}")
-        causes = {job: _why_unusable(job) for job in jobs}
-        usable = [job for job in jobs if causes[job] is None]
+        return cls.of_jobs(root, jobs, metric and metric.lower())
+
+    @classmethod
+    def of_jobs(cls, folder: Path, jobs: Iterable[Job], metric: str | None = None) -> Self:
+        report, causes = cls(folder), {job: _why_unusable(job) for job in jobs}
+        usable = [job for job, cause in causes.items() if cause is None]
         if metric and usable and not any(f"val/{metric}" in job.metrics for job in usable):
             known = [key[4:] for key in usable[0].metrics if key.startswith("val/")]
             raise InputError(f"no job evaluated {metric}; choose from {', '.join(known)}")
@@ -102,7 +108,7 @@ class Report:
             if ranked := [job for job in group if job not in lacking]:
                 report.boards.append(_board(ranked, chosen))
         report.problems = [
-            Problem(job.folder.relative_to(report.folder).as_posix(), _described(job), cause)
+            Problem(os.path.relpath(job.folder, folder), _described(job), cause)
             for job, cause in causes.items()
             if cause is not None
         ]
@@ -147,7 +153,10 @@ def _board(jobs: list[Job], metric: str) -> Board:
 
     def setting(job: Job) -> dict[str, Any]:
         values = decisive(job.config, swept) or {"folder": job.folder}
-        return {key: value for key, value in values.items() if key != "seed"}
+        # The data's content counts, and not where it lay.
+        ignored = {"seed", *{"dataset.path", "dataset.item_table"} - swept}
+        content = {key: job.metrics.get(key) for key in ("data/weights", "data/features")}
+        return {key: value for key, value in values.items() if key not in ignored} | content
 
     entries = [
         Entry(_one_per_seed(same), setting(same[0]))
@@ -182,10 +191,15 @@ def _name(entries: list[Entry]) -> list[str]:
     for entry, keys in zip(entries, own, strict=True):
         if not ("experiment" in varied and "experiment" in keys):
             keys.append("model")
-        entry.name = name_of(entry.values, [key for key in varied if key in keys])
+        # A swept key is named even if only one of its values has a result.
+        swept = set(entry.jobs[0].record.get("swept", [])) - OF_A_BOARD
+        named = [key for key in candidates if key in swept or (key in varied and key in keys)]
+        entry.name = name_of(entry.values, named)
     for alike in grouped(entries, lambda entry: entry.name):
         # As after a resume, whose command line does not repeat the settings.
-        keys = list(dict.fromkeys(key for entry in alike for key in entry.setting))
+        keys = list(
+            dict.fromkeys(key for entry in alike for key in entry.setting if key != "folder")
+        )
         further = _differing(alike, keys)
         for entry in alike:
             words = filter(None, [entry.name, name_of(entry.values, further, exact=True)])

@@ -28,10 +28,10 @@ def published_for_run(config: dict[str, Any], metrics: dict[str, Any]) -> Publis
 
 def published_for(config: dict[str, Any], split: str) -> Published | None:
     values = flat(config)
-    for part, package in ("model", "models"), ("loss", "losses"):
+    for part, package in ("model", "models"), ("loss", "losses"), ("sampler", "samplers"):
         values[part] = str(values.get(f"{part}._target_")).removeprefix(f"torchrec_gnn.{package}.")
     for variant in _table()["variants"]:
-        when = {"model.embedding_dim": 64} | variant["when"]
+        when = {"model.embedding_dim": 64, "sampler": "UniformSampler"} | variant["when"]
         is_excepted = any(
             values.get(key) == value for key, value in variant.get("unless", {}).items()
         )

@@ -8,7 +8,8 @@ splits:  # users, items, training pairs, test pairs
   ml1m: [6022, 3043, 796244, 99455]
   citeulike_a: [3277, 16807, 16450, 161612]
 
-# A job gets the first figure whose `when` it meets. The width is 64 unless stated.
+# A job gets the first figure whose `when` it meets. Unless stated, the width is 64 and the
+# negatives are uniform.
 variants:
   - source: &lightgcn_paper LightGCN paper
     when: &lightgcn {model: LightGCN, loss: BPR, model.num_layers: 3, model.readout: mean, model.normalization: sqrt, model.layer_weights: null}
@@ -96,3 +97,41 @@ variants:
   - source: summary of the SimpleX paper
     when: {model: LightGCN, loss: CCL}
     figures: {amazon_book: [0.0528, null]}
+
+  - source: BARS benchmark
+    when: {model: SGL, loss: BPR, model.augmentation: edge}
+    figures: {yelp2018: [0.0675, 0.0555], amazon_book: [0.0478, 0.0379]}
+  - source: SELFRec
+    when: {model: SimGCL, loss: BPR}
+    figures: {yelp2018: [0.0721, 0.0601]}
+  - source: &simgcl_summary summary of the SimGCL paper
+    when: {model: SimGCL, loss: BPR}
+    figures: {amazon_book: [0.0515, 0.0414]}
+  - source: SELFRec
+    when: {model: XSimGCL, loss: BPR, model.num_layers: 3}
+    figures: {yelp2018: [0.0723, 0.0604]}
+  - source: *simgcl_summary
+    when: {<<: *lightgcn, sampler: MixGCFSampler}
+    figures: {yelp2018: [0.0713, 0.0589], amazon_book: [0.0485, 0.0378]}
+  - source: SELFRec
+    when: {model: LightGCN, loss: DirectAU}
+    figures: {yelp2018: [0.0695, 0.0583]}
+
+  - source: *logs
+    when: &lightgcn_bsl {<<: *lightgcn, loss: BSL, sampler: InBatchSampler}
+    figures: {yelp2018: [0.0744, 0.0617]}
+  - source: *logs
+    when: {<<: *lightgcn_bsl, model.num_layers: 1}
+    figures: {gowalla: [0.1892, 0.1590]}
+  - source: *logs
+    when: {<<: *lightgcn_bsl, loss: SSM}
+    figures: {yelp2018: [0.0736, 0.0612]}
+  - source: *logs
+    when: {<<: *lightgcn_bsl, loss: SSM, model.num_layers: 1}
+    figures: {gowalla: [0.1874, 0.1571]}
+  - source: *logs
+    when: {model: MF, loss: BSL}
+    figures: {gowalla: [0.1882, 0.1584], yelp2018: [0.0725, 0.0599]}
+  - source: *logs
+    when: {model: MF, loss: SSM}
+    figures: {gowalla: [0.1759, 0.1395], yelp2018: [0.0721, 0.0592]}

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -51,7 +52,7 @@ def _record(report: Report, board: Board, rank: int, entry: Entry) -> dict[str, 
         "published": layout.published(entry, board),
         "seconds": entry.seconds,
         "best_epoch": entry.spread("best_epoch").mean,
-        "folders": " ".join(job.folder.relative_to(report.folder).as_posix() for job in jobs),
+        "folders": " ".join(os.path.relpath(job.folder, report.folder) for job in jobs),
     }
     for key in jobs[0].metrics:
         if key.startswith(MEASURED) and all(key in job.metrics for job in jobs):

@@ -11,7 +11,7 @@ from torchrec_gnn.reporting import layout
 from torchrec_gnn.reporting.leaderboard import Report
 
 UNLIMITED = 10_000
-NARROW = 120  # below this, the second metric and the time would squeeze out the names
+NAME_WIDTH, GAP = 24, 2
 
 
 def print_report(report: Report) -> None:
@@ -21,8 +21,7 @@ def print_report(report: Report) -> None:
     )
     for board in report.boards:
         header, *rows = layout.cells(board)
-        spare = {f"Test {board.second_metric}", "Time"} if console.width < NARROW else set()
-        shown = [number for number, name in enumerate(header) if name not in spare]
+        shown = _fitting([header, *rows], console.width)
         table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
         for number in shown:
             is_name = number == 1
@@ -43,3 +42,13 @@ def print_report(report: Report) -> None:
         console.print(f"\n{layout.PROBLEMS}", style="bold")
         for problem in report.problems:
             console.print(f"{problem.folder} ({problem.name}): {problem.cause}", soft_wrap=True)
+
+
+def _fitting(rows: list[list[str]], width: int) -> list[int]:
+    """The columns that leave room for the names. The least needed go first."""
+    widths = dict(enumerate(max(map(len, column)) + GAP for column in zip(*rows, strict=True)))
+    widths[1] = min(widths[1], NAME_WIDTH)
+    for number in layout.LEAST_NEEDED:
+        if sum(widths.values()) > width:
+            widths.pop(number, None)
+    return list(widths)

@@ -1,12 +1,15 @@
 """From the training graph to batches."""
 
 from torchrec_gnn.samplers.base import Sampler
+from torchrec_gnn.samplers.hard import DNSSampler, MixGCFSampler
 from torchrec_gnn.samplers.per_row import PopularitySampler, UniformSampler
 from torchrec_gnn.samplers.ppr import PPRSampler
 from torchrec_gnn.samplers.shared import InBatchSampler, SharedSampler
 
 __all__ = [
+    "DNSSampler",
     "InBatchSampler",
+    "MixGCFSampler",
     "PPRSampler",
     "PopularitySampler",
     "Sampler",

@@ -54,7 +54,7 @@ def measure(
         "data/users_tested": len(evaluator.users),
         "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
         "data/users_skipped": dataset.num_users - len(evaluator.users),
-        "data/fingerprint": dataset.fingerprint,
+        **{f"data/{name}": value for name, value in dataset.fingerprints.items() if value},
     }
     return metrics, breakdown
 

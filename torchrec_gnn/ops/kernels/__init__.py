@@ -16,6 +16,7 @@ from torchrec_gnn.ops.kernels.linear import linear_backward, linear_forward
 from torchrec_gnn.ops.kernels.neighbors import tally_shared_columns, tally_walks
 from torchrec_gnn.ops.kernels.rows import (
     add_decay,
+    add_noise,
     add_rows,
     drop_out,
     look_up,
@@ -25,6 +26,7 @@ from torchrec_gnn.ops.kernels.rows import (
 
 __all__ = [
     "add_decay",
+    "add_noise",
     "add_rows",
     "draw_absent",
     "draw_uniform",

@@ -65,11 +65,32 @@ def add_decay(grad: ndarray, weight: ndarray, decay: float, sums: ndarray) -> No
 
 @njit(cache=True, parallel=True)
 def drop_out(x: ndarray, p: float, seed: int, out: ndarray) -> None:
-    """On flat arrays. The seed enters twice, so that no mask is another one shifted."""
+    """On flat arrays."""
     limit, scale, key = uint32(p * 2**32), np.float32(1 / (1 - p)), uint32(seed)
     for position in prange(len(x)):
-        chance = _scrambled(uint32(_scrambled(uint32(uint32(position) + key)) ^ key))
-        out[position] = x[position] * (scale if chance >= limit else np.float32(0))
+        is_kept = _chance(uint32(position), key) >= limit
+        out[position] = x[position] * (scale if is_kept else np.float32(0))
+
+
+@njit(cache=True, parallel=True)
+def add_noise(x: ndarray, length: float, seed: int, out: ndarray) -> None:
+    width, key = np.uint64(x.shape[1]), uint32(seed)
+    for row in prange(len(x)):
+        start = uint32(np.uint64(row) * width)
+        for column in range(width):  # from 1 to 2²⁴, so that the length is never zero
+            out[row, column] = np.int32(_chance(uint32(start + uint32(column)), key) >> uint32(8))
+            out[row, column] += np.float32(1)
+        scale = np.float32(length) / np.sqrt(dot(out, row, out, row))
+        for column in range(width):
+            value, step = x[row, column], out[row, column] * scale
+            up, down = step if value > 0 else np.float32(0), step if value < 0 else np.float32(0)
+            out[row, column] = value + (up - down)
+
+
+@njit(cache=True, inline="always")
+def _chance(position: np.uint32, key: np.uint32) -> np.uint32:
+    """The key enters twice, so that no key's numbers are another one's shifted."""
+    return _scrambled(uint32(_scrambled(uint32(position + key)) ^ key))
 
 
 @njit(cache=True, inline="always")

@@ -1,0 +1,16 @@
+# @package _global_
+# Wu et al. (ICDE 2024), from the authors' logs.
+defaults:
+  - override /dataset: yelp2018
+  - override /sampler: in_batch
+  - override /loss: tuned/lightgcn_bsl_yelp2018
+  - override /model: lightgcn
+
+sampler:
+  epoch: edge
+train:
+  epochs: 1000
+  patience: 50
+  batch_size: 1024
+eval:
+  every: 1

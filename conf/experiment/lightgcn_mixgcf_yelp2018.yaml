@@ -1,0 +1,16 @@
+# @package _global_
+# Huang et al. (KDD 2021).
+defaults:
+  - override /dataset: yelp2018
+  - override /sampler: tuned/mixgcf_paper
+  - override /loss: bpr
+  - override /model: lightgcn
+
+sampler:
+  epoch: filtered_edge
+train:
+  epochs: 1000
+  patience: 10
+  batch_size: 2048
+eval:
+  every: 5

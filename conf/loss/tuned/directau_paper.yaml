@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /loss/directau@_global_
+  - _self_
+
+loss:
+  l2: norm

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /loss/bpr@_global_
+  - _self_
+
+loss:
+  l2: norm

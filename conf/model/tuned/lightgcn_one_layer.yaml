@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /model/lightgcn@_global_
+  - _self_
+
+model:
+  num_layers: 1

@@ -1,0 +1,4 @@
+_target_: torchrec_gnn.samplers.MixGCFSampler
+num_negatives: 1
+epoch: user  # user, edge, filtered_edge or item
+num_candidates: 4  # for each negative

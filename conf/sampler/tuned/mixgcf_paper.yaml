@@ -1,0 +1,6 @@
+# @package sampler
+defaults:
+  - /sampler/mixgcf@_here_
+  - _self_
+
+num_candidates: 64

@@ -1,9 +1,11 @@
 """The command's configs, for scripts that need the parts themselves."""
 
+import functools
 from importlib import resources
 from typing import Any
 
 from hydra import compose, initialize_config_module
+from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 from torchrec_gnn import fit
@@ -16,6 +18,15 @@ from torchrec_gnn.models import GraphRecommender
 def options_of(group: str) -> list[str]:
     files = resources.files("torchrec_gnn.conf").joinpath(group).iterdir()
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+
+
+@functools.cache
+def trained_models() -> list[str]:
+    return [
+        name
+        for name in options_of("model")
+        if get_object(job(f"model={name}").model["_target_"]).has_vectors
+    ]
 
 
 def job(*overrides: str) -> JobConfig:

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from experiments.composing import job, options_of, train
+from experiments.composing import job, options_of, train, trained_models
 from torchrec_gnn import InputError
 from torchrec_gnn.data import Dataset
 
@@ -35,7 +35,7 @@ def main() -> None:
     overrides = options.overrides
     samplers = options_of("sampler")
     print(f"| Model | Loss | {' | '.join(samplers)} |\n|---|---|{'--:|' * len(samplers)}")
-    for model, loss in itertools.product(options.model or options_of("model"), options_of("loss")):
+    for model, loss in itertools.product(options.model or trained_models(), options_of("loss")):
         cells = []
         for sampler in samplers:
             config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *overrides)

@@ -4,14 +4,14 @@ import itertools
 
 import pytest
 
-from experiments.composing import job, options_of, train
+from experiments.composing import job, options_of, train, trained_models
 from experiments.grid import planted_clusters
 from torchrec_gnn import InputError
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.training import Tracker
 
 DATA = planted_clusters()
-MODELS, LOSSES, SAMPLERS = map(options_of, ("model", "loss", "sampler"))
+MODELS, LOSSES, SAMPLERS = trained_models(), options_of("loss"), options_of("sampler")
 SQUARE = [
     (model, loss, SAMPLERS[(row + column) % len(SAMPLERS)])
     for (row, model), (column, loss) in itertools.product(enumerate(MODELS), enumerate(LOSSES))

@@ -30,6 +30,8 @@ class Batch:
     """[rows, any]: users that the loss asked to score against each row's positive."""
     degree_sum: int | None = None
     """How many edges the rows' users have together, which spares a GPU's step reading that."""
+    needs_all_items: bool = False
+    """Set by a loss that scores the whole catalogue."""
     choose: Callable[[Vectors, Callable[[Tensor], Tensor]], Vectors] | None = None
     """If set, the negatives are candidates. A loss first calls this, with the vectors and a
     function from [rows, any] positions to scores, and goes on with the vectors it returns."""
@@ -57,7 +59,8 @@ class Batch:
             repeated = positives.repeat_interleave(self.related_users.size(1))
             positives = torch.cat([positives, repeated])
         fields = "items", "shared", "related_items"
-        if sum(part.numel() for part in self._parts(*fields).values()) >= num_items:
+        wanted = sum(part.numel() for part in self._parts(*fields).values())
+        if self.needs_all_items or wanted >= num_items:
             return Request(users, None, positives, self, local)  # cheaper to embed each item once
         items, local = local._numbered(*fields)
         return Request(users, items, positives, self, local)
@@ -117,6 +120,8 @@ class Vectors:
     views: Callable[[bool], tuple[Pair, Pair]] | None = None
     """Computes two versions of each row's user and positive, for a contrastive term. Given true,
     the second is of all users and items instead."""
+    posterior: tuple[Tensor, Tensor] | None = None
+    """The mean and the log variance of each user's code, if the model drew one."""
 
     @property
     def batch(self) -> Batch:

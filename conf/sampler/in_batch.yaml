@@ -1,2 +1,2 @@
 _target_: torchrec_gnn.samplers.InBatchSampler
-epoch: user  # user, edge, filtered_edge or item
+epoch: user  # user, edge, filtered_edge, item or each_user

@@ -1,4 +1,4 @@
 _target_: torchrec_gnn.samplers.PopularitySampler
 num_negatives: ${suggested.num_negatives}
-epoch: user  # user, edge, filtered_edge or item
+epoch: user  # user, edge, filtered_edge, item or each_user
 power: 0.75

@@ -1,6 +1,6 @@
 _target_: torchrec_gnn.samplers.PPRSampler
 num_negatives: ${suggested.num_shared}  # shared by the batch
-epoch: user  # user, edge, filtered_edge or item
+epoch: user  # user, edge, filtered_edge, item or each_user
 max_hard: 6
 curriculum: true
 first_rank: 50

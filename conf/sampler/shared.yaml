@@ -1,3 +1,3 @@
 _target_: torchrec_gnn.samplers.SharedSampler
 num_negatives: ${suggested.num_shared}
-epoch: user  # user, edge, filtered_edge or item
+epoch: user  # user, edge, filtered_edge, item or each_user

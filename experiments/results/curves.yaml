@@ -11,3 +11,7 @@
   changes: [train.epochs=5]
   source: authors' PyTorch log
   points: {5: [0.1071, 0.0894]}
+- preset: lightgcn_bsl_yelp2018
+  changes: [train.epochs=2]
+  source: authors' logs
+  points: {1: [0.0633, 0.0521], 2: [0.0666, 0.0550]}

@@ -29,7 +29,10 @@ def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
         "published": published_for_run(job.config, metrics),
         "seed": job.values["seed"],
         "hardware": hardware,
-        "seconds": round(sum(row.get("time/epoch_s", 0) for row in job.history)),
+        "seconds": round(
+            metrics["epochs"] * metrics["time/epoch_s"]
+            or metrics["time/to_best_s"] + metrics["time/eval_s"]
+        ),
         **{key: metrics[key] for key in ("protocol", "epochs", "best_epoch", "data/fingerprint")},
         **{name: metrics[f"test/{name}"] for name in METRICS},
         "curve": {

@@ -9,7 +9,7 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import MessagePassing
 
-from experiments.composing import job, options_of, train
+from experiments.composing import job, train, trained_models
 from experiments.grid import planted_clusters
 from tests.helpers import hetero
 from torchrec_gnn import load_run
@@ -24,7 +24,7 @@ DATA = planted_clusters()
 PLAIN_TABLES = {"mf", "ultragcn"}
 
 
-@pytest.fixture(params=options_of("model"))
+@pytest.fixture(params=trained_models())
 def name(request):
     return request.param
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from experiments.composing import job, options_of, train
+from experiments.composing import job, train, trained_models
 from tests.helpers import clusters, id_pairs
 from torchrec_gnn import InputError, Recommender, fit
 from torchrec_gnn.data import Dataset
@@ -53,7 +53,7 @@ def saved(name):
     return SavedRun(model.eval(), loss, DATA, {"protocol": "validation"})
 
 
-@pytest.fixture(params=[*options_of("model"), "simplex model.bias=true", "learnt score"])
+@pytest.fixture(params=[*trained_models(), "simplex model.bias=true", "learnt score"])
 def run(request):
     return saved(request.param)
 

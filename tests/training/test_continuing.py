@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from experiments.composing import job, options_of
+from experiments.composing import job, trained_models
 from experiments.composing import train as train_on
 from tests.helpers import clusters, id_pairs
 from torchrec_gnn import InputError, Recommender, fit, load_run
@@ -112,7 +112,7 @@ def two_days():
     return [Dataset.from_log("day", list(zip(*day, strict=True))) for day in days]
 
 
-@pytest.mark.parametrize("name", [*options_of("model"), "simplex model.bias=true"])
+@pytest.mark.parametrize("name", [*trained_models(), "simplex model.bias=true"])
 def test_a_warm_start_carries_rows_by_id(tmp_path, name):
     yesterday, today = two_days()
     options = f"model={name} device=cpu".split()

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from experiments.composing import job, options_of
+from experiments.composing import job, options_of, trained_models
 from experiments.grid import planted_clusters
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.graph import Graph
@@ -20,7 +20,7 @@ from torchrec_gnn.training import Trainer
 DATA = planted_clusters(users=1200, groups=40)
 FEATURED = DATA.with_features(DATA.items.ids, torch.eye(DATA.num_items)[:, :70].to_sparse())
 RECIPES = [
-    *(f"model={name}" for name in options_of("model")),
+    *(f"model={name}" for name in trained_models()),
     *(f"sampler={name}" for name in options_of("sampler")),
     *(f"loss={name} sampler=shared" for name in options_of("loss")),
     "model=simplex model.pooling=user_attention model.attend_to_padding=true model.max_history=5",

@@ -17,8 +17,9 @@ from torchrec_gnn.cli.records import job_config, with_absolute_paths
 from torchrec_gnn.cli.schema import JobConfig, build
 from torchrec_gnn.cli.sweeps import Sweep
 from torchrec_gnn.errors import DamagedError, InputError
-from torchrec_gnn.files import CHECKPOINT, JOB, write_json
+from torchrec_gnn.files import JOB, write_json
 from torchrec_gnn.reporting.jobs import Job, name_of, values_of
+from torchrec_gnn.training.folder import RESULTS
 from torchrec_gnn.training.selection import monitored
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def run_in_sweep(composed: DictConfig, sweep: Sweep) -> float | None:
 def _run(
     job: Job, config: dict[str, Any], sweep: Sweep, record: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
-    if (job.folder / CHECKPOINT).exists():
+    if any((job.folder / name).exists() for name in RESULTS):
         config["train"]["resume"] = str(job.folder)
     if sweep.launch.shares_gpus:
         config["device"] = own_device(config["device"], sweep.ledger.books)

@@ -19,6 +19,7 @@ class GraphRecommender(WeightedSumPassing, Described):
 
     num_items: int | None = None
     """What it was built for. This tells users from items in a graph whose type names do not."""
+    has_vectors = True
     embeds_new_items = False
     """Whether an item without training pairs gets a meaningful vector."""
     rows: ClassVar[dict[str, Literal["user", "item", "feature"]]] = {
@@ -104,6 +105,13 @@ class TableRecommender(GraphRecommender):
                 f"the model was built for {users} users and {items} items, "
                 f"but the graph has {graph.num_users} and {graph.num_items}"
             )
+
+
+def check_num_items(model: GraphRecommender, graph: Graph) -> None:
+    if model.num_items != graph.num_items:
+        raise InputError(
+            f"the model was built for {model.num_items} items, but the graph has {graph.num_items}"
+        )
 
 
 def reset_table(table: Tensor, init: Init) -> None:

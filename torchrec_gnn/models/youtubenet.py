@@ -1,9 +1,8 @@
 from torch import nn
 
 from torchrec_gnn.batch import Pair, Request, Vectors
-from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.base import GraphRecommender, Init, reset_table
+from torchrec_gnn.models.base import GraphRecommender, Init, check_num_items, reset_table
 from torchrec_gnn.models.history import histories
 from torchrec_gnn.ops import take
 from torchrec_gnn.options import Count, checked
@@ -34,12 +33,7 @@ class YouTubeNet(GraphRecommender):
     def reset_parameters(self) -> None:
         reset_table(self.item_embedding.weight, self.init)
 
-    def check(self, graph: Graph) -> None:
-        if self.num_items != graph.num_items:
-            raise InputError(
-                f"the model was built for {self.num_items} items, "
-                f"but the graph has {graph.num_items}"
-            )
+    check = check_num_items
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
         table = self.item_embedding.weight

@@ -19,6 +19,7 @@ from torchrec_gnn.ops.product import spmm, spmm_and_take
 from torchrec_gnn.ops.rows import distinct_ids, in_blocks, take
 from torchrec_gnn.ops.scores import sampled_scores
 from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
+from torchrec_gnn.ops.spectrum import chebyshev, leading_eigenvectors
 from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "TopK",
     "WeightedColumns",
     "add_decay",
+    "chebyshev",
     "distinct_ids",
     "draw_any",
     "draw_below",
@@ -36,6 +38,7 @@ __all__ = [
     "dropout",
     "half_sum_of_squares",
     "in_blocks",
+    "leading_eigenvectors",
     "leaky_relu",
     "linear",
     "log_partition",

@@ -11,9 +11,14 @@ from torchrec_gnn.ops.sparse import Pattern
 from torchrec_gnn.ops.topk import TopK
 
 
-def most_overlapping(pattern: Pattern, k: int, weight: Tensor) -> TopK:
-    """The top `k` of each row of `pattern @ pattern.T * weight`, among its non-zero entries."""
-    return _search(kernels().tally_shared_columns, pattern, k, array(weight.float().cpu()))
+def most_overlapping(pattern: Pattern, k: int, weight: Tensor, shift: Tensor | None = None) -> TopK:
+    """The top `k` of each row of `(pattern @ pattern.T - outer(shift, shift)) * weight`, among the
+    rows that overlap it.
+    """
+    factors = weight, torch.zeros_like(weight) if shift is None else shift
+    return _search(
+        kernels().tally_shared_columns, pattern, k, *(array(f.float().cpu()) for f in factors)
+    )
 
 
 def most_visited(pattern: Pattern, k: int, num_walks: int, max_hops: int, stop: float) -> TopK:

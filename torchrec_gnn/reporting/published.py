@@ -27,7 +27,7 @@ def published_for_run(config: dict[str, Any], metrics: dict[str, Any]) -> Publis
 
 
 def published_for(config: dict[str, Any], split: str) -> Published | None:
-    values = flat(config)
+    values = {"model.embedding_dim": 64} | flat(config)  # a model without a width has any
     for part, package in ("model", "models"), ("loss", "losses"), ("sampler", "samplers"):
         values[part] = str(values.get(f"{part}._target_")).removeprefix(f"torchrec_gnn.{package}.")
     for variant in _table()["variants"]:

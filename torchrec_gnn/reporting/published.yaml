@@ -135,3 +135,19 @@ variants:
   - source: *logs
     when: {model: MF, loss: SSM}
     figures: {gowalla: [0.1759, 0.1395], yelp2018: [0.0721, 0.0592]}
+
+  - source: BARS benchmark
+    when: {model: ItemKNN}
+    figures: {gowalla: [0.1570, 0.1214], yelp2018: [0.0639, 0.0531], amazon_book: [0.0736, 0.0606]}
+  - source: BARS benchmark
+    when: {model: EASE}
+    figures: {gowalla: [0.1765, 0.1467], yelp2018: [0.0657, 0.0552], amazon_book: [0.0710, 0.0567]}
+  - source: BARS benchmark
+    when: {model: GFCF}
+    figures: {gowalla: [0.1849, 0.1518], yelp2018: [0.0697, 0.0571], amazon_book: [0.0710, 0.0584]}
+  - source: summary of the BSPM paper
+    when: {model: BSPM}
+    figures: {gowalla: [0.1920, 0.1597], yelp2018: [0.0720, 0.0593], amazon_book: [0.0733, 0.0610]}
+  - source: authors' README
+    when: {model: ChebyCF}
+    figures: {gowalla: [0.1941, 0.1616], amazon_book: [0.0738, 0.0613]}

@@ -28,7 +28,8 @@ def print_summary(metrics: dict[str, Any], model_name: str) -> None:
     protocol, epoch = metrics["protocol"], metrics.get("best_epoch", "(not recorded)")
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print(f"\nTest metrics on {metrics['data/name']}")
-    console.print(f"protocol={protocol}: {PROTOCOL_NOTES[protocol].format(best_epoch=epoch)}")
+    note = PROTOCOL_NOTES[protocol].format(best_epoch=epoch) if epoch else "no epoch was trained"
+    console.print(f"protocol={protocol}: {note}")
     console.print(table)
     if related := [key for key in metrics if key.startswith("item_to_item/")]:
         shown = (f"{key.partition('/')[2]} {metrics[key]:.4f}" for key in related)

@@ -15,7 +15,7 @@ from torchrec_gnn.options import Count, Described, checked
 
 log = logging.getLogger(__name__)
 
-EpochScheme = Literal["user", "edge", "filtered_edge", "item"]
+EpochScheme = Literal["user", "edge", "filtered_edge", "item", "each_user"]
 
 
 class Sampler(Described):
@@ -27,7 +27,7 @@ class Sampler(Described):
             of their items, so light users weigh as much as heavy ones. With "edge" and
             "filtered_edge", each pair comes once, shuffled. With "item", a row is a uniform query
             item, one of its users and another of their items. Only with "edge" may a negative be
-            one of the user's own items.
+            one of the user's own items. "each_user" is shorter: each user comes once, shuffled.
 
     Where edges have weights, a node's edges are drawn in proportion to them. An edge epoch then
     keeps each user's number of rows, and draws their items.
@@ -52,6 +52,7 @@ class Sampler(Described):
         nothing = Pattern(everything.row[:0], everything.col[:0], everything.shape)
         self.excluded = everything if self.filtered else nothing
         self.allowed = AbsentColumns(self.excluded)
+        self._num_users = int(self.pairs.row_lengths.count_nonzero())
         self.by_weight = None
         if (weights := graph.interaction_weights) is not None:
             side = self.pairs.transposed if self.epoch == "item" else self.pairs
@@ -60,7 +61,7 @@ class Sampler(Described):
     @property
     def num_rows(self) -> int:
         """Per epoch."""
-        return len(self.pairs)
+        return self._num_users if self.epoch == "each_user" else len(self.pairs)
 
     def batches(self, batch_size: int, generator: Generator, epoch: int = 1) -> Iterator[Batch]:
         """One epoch, whose number counts from 1. All chance comes from `generator`."""
@@ -109,13 +110,17 @@ class Sampler(Described):
             users, by_weight = pairs.row[order], self.by_weight
             items = pairs.col[order] if by_weight is None else by_weight.draw(users, generator)
             return torch.stack([users, items])
-        side = pairs if self.epoch == "user" else pairs.transposed
+        side = pairs.transposed if self.epoch == "item" else pairs
         nodes = side.row_lengths.nonzero().squeeze(1)
-        starts = nodes[torch.randint(len(nodes), (len(pairs),), generator=generator, device=device)]
+        if self.epoch == "each_user":
+            picks = torch.randperm(len(nodes), generator=generator, device=device)
+        else:
+            picks = torch.randint(len(nodes), (len(pairs),), generator=generator, device=device)
+        starts = nodes[picks]
         if self.by_weight is None:
             ends = draw_present(side, starts, generator)
         else:
             ends = self.by_weight.draw(starts, generator)
-        if self.epoch == "user":
+        if self.epoch != "item":
             return torch.stack([starts, ends])
         return torch.stack([ends, draw_present(pairs, ends, generator, other_than=starts), starts])

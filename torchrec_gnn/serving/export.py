@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import replacing
@@ -24,6 +25,7 @@ FILES = [
 
 
 def export(recommender: Recommender, folder: Path) -> None:
+    matrices = recommender.user_vectors, recommender.ranking.items
     if not isinstance(recommender.ranking, DotRanking):
         name = type(recommender.ranking.score).__name__
         raise InputError(f"this run ranks by {name}, which no inner product of vectors can replace")
@@ -31,18 +33,17 @@ def export(recommender: Recommender, folder: Path) -> None:
         raise InputError(f"{folder / taken[0]} exists; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        _write(recommender, folder)
+        _write(recommender, matrices, folder)
     except BaseException:
         for name in FILES:
             (folder / name).unlink(missing_ok=True)
         raise
 
 
-def _write(recommender: Recommender, folder: Path) -> None:
+def _write(recommender: Recommender, matrices: tuple[Tensor, Tensor], folder: Path) -> None:
     ids = recommender.users, recommender.items
-    matrices = recommender.user_vectors, recommender.ranking.items
     titles = {} if recommender.dataset.titles is None else {"title": recommender.dataset.titles}
-    details: list[dict] = [{}, titles | {"trained": ~recommender.untrained.cpu().numpy()}]
+    details: list[dict] = [{}, titles | {"trained": ~recommender.ranking.untrained.cpu().numpy()}]
     for side, own, matrix, more in zip(SIDES, ids, matrices, details, strict=True):
         vectors = np.ascontiguousarray(matrix.cpu().numpy())
         for name, array in (f"{side}s", vectors), (f"{side}_ids", np.array(own)):

@@ -23,19 +23,23 @@ class Learnt(NamedTuple):
     vectors: dict[str, Tensor]
     score: Score
     embeds_new_items: bool
+    training_free: SavedRun | None = None
+    """In place of the vectors, the run of a model that has none."""
 
     @staticmethod
     def of(run: SavedRun) -> Learnt:
         score, protocol = run.loss.ranking_score, run.recipe["protocol"]
+        if not run.model.has_vectors:
+            return Learnt(run.dataset, protocol, {}, score, False, run)
         return Learnt(run.dataset, protocol, run.embed(), score, run.model.embeds_new_items)
 
     @staticmethod
     def read(folder: str | Path, trust: bool) -> Learnt:
         saved = read_run(folder)
-        if (served := saved.get("served")) is None:  # format 1, or a learnt score
-            from torchrec_gnn.training import load_run
+        if (served := saved.get("served")) is None:  # format 1, a learnt score, or no vectors
+            from torchrec_gnn.training import SavedRun
 
-            return Learnt.of(load_run(folder, trust))
+            return Learnt.of(SavedRun.of(saved, trust))
         dataset, protocol = from_plain(saved["dataset"]), saved["recipe"]["protocol"]
         score = as_score(served["score"])
         return Learnt(dataset, protocol, served["vectors"], score, served["embeds_new_items"])

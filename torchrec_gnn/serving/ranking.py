@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -19,8 +19,8 @@ TYPICAL_QUERIES = 1000
 class Queries(NamedTuple):
     labels: list[str]
     """What the first column shows for each."""
-    vectors: Tensor
-    """From `Ranking.queries`."""
+    vectors: Any
+    """From `Ranking.queries`; for a training-free model, histories."""
     excluded: Pattern
     rows: Tensor
     """Each query's row of `excluded`."""
@@ -58,7 +58,7 @@ class Ranking:
         scores, found = self._top(queries.vectors, among, k, excluded, rows)
         return TopK(scores, among[found].masked_fill_(found < 0, -1))
 
-    def scores(self, vectors: Tensor, items: Tensor) -> Tensor:
+    def scores(self, vectors: Any, items: Tensor) -> Tensor:
         """Of each query for its own row of `items`."""
         size = max(1, MAX_PAIRS_AT_ONCE // items.size(1))
         (scores,) = in_blocks(
@@ -67,7 +67,7 @@ class Ranking:
         return self._adjusted(scores, items)
 
     def _top(
-        self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
+        self, vectors: Any, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
     ) -> TopK:
         items = take(self.items, among)
 

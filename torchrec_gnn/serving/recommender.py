@@ -1,9 +1,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,11 +14,13 @@ from torchrec_gnn.data.vocabulary import as_text
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.ops import Pattern, TopK
-from torchrec_gnn.scores import Cosine
+from torchrec_gnn.serving.by_vectors import ByVectors
 from torchrec_gnn.serving.learnt import Learnt
-from torchrec_gnn.serving.newcomers import Newcomers
 from torchrec_gnn.serving.ranking import Queries, Ranking
 from torchrec_gnn.serving.recommendations import Recommendations
+
+if TYPE_CHECKING:
+    from torchrec_gnn.serving.by_history import HistoryRanking
 
 Id = str | int
 Ids = Id | Iterable[Id]
@@ -34,22 +35,21 @@ class Recommender:
     def __init__(self, learnt: Learnt, device: str = "cpu") -> None:
         self.dataset = dataset = learnt.dataset
         self.device = choose_device(str(device))
-        vectors = {name: part.to(self.device) for name, part in learnt.vectors.items()}
-        trained = self._pattern(plan(dataset, learnt.protocol).final_train, dataset.num_users)
-        self.untrained = torch.bincount(trained.col, minlength=dataset.num_items) == 0
-        score = learnt.score.to(self.device).requires_grad_(False)
-        self.ranking = Ranking.of(score, vectors, self.untrained)
         self.seen = known = self._pattern(dataset.all_pairs, dataset.num_users)
         """Users × the items that they are never recommended."""
         if dataset.rejected.numel():
             pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
             self.seen = self._pattern(pairs, dataset.num_users)
-        self._newcomers = Newcomers(vectors, trained, known, learnt.embeds_new_items)
-        users = vectors["user"]
-        is_cold = torch.bincount(trained.row, minlength=dataset.num_users) == 0
-        if is_cold.any():
-            users = torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
-        self.user_vectors = self.ranking.queries(users)
+        self._source: ByVectors | HistoryRanking
+        if (run := learnt.training_free) is None:
+            trained = self._pattern(plan(dataset, learnt.protocol).final_train, dataset.num_users)
+            self._source = ByVectors(learnt, trained, known)
+        else:
+            from torchrec_gnn.serving import by_history  # imports PyG
+
+            model: Any = run.model.to(self.device)
+            self._source = by_history.HistoryRanking(model, run.graph(self.device), known)
+        self.ranking: Ranking = self._source.ranking
 
     @staticmethod
     def load(folder: str | Path, trust: bool = False, device: str = "cpu") -> Recommender:
@@ -63,6 +63,13 @@ class Recommender:
     @property
     def items(self) -> list[str]:
         return self.dataset.items.ids
+
+    @property
+    def user_vectors(self) -> Tensor:
+        if not isinstance(self._source, ByVectors):
+            name = type(self._source.model).__name__
+            raise InputError(f"{name} scores items from a history, and has no vectors to export")
+        return self._source.users
 
     def recommend(
         self,
@@ -117,17 +124,20 @@ class Recommender:
         exclude: Ids | None = None,
         skip_unknown: bool = False,
     ) -> Recommendations:
-        """The `k` other items with the highest cosine to each. The `user` column is the query."""
+        """The `k` other items with the highest cosine to each. The `user` column is the query.
+
+        A model without vectors gives what it would recommend to someone who has only that item.
+        """
         _check_count("k", k)
         ids = _listed("item", item)
-        positions, ranking = self._positions("item", ids), self._similarity
-        vectors = self._newcomers.items[positions]
-        if not (is_known := vectors.any(1)).all():
+        positions, ranking = self._positions("item", ids), self._source.similarity
+        vectors, is_known = self._source.of_items(positions)
+        if not is_known.all():
             lonely = ids[int(is_known.int().argmin())]
             raise InputError(f"neither item {lonely!r} nor any of its users was trained on")
         rows = torch.arange(len(ids), device=self.device)
         itself = Pattern(rows, positions, (len(ids), len(self.items)))
-        queries = Queries(ids, ranking.queries(vectors), itself, rows)
+        queries = Queries(ids, vectors, itself, rows)
         found = self._top(ranking, queries, k, self._among(candidates, exclude, skip_unknown))
         return Recommendations(ids, found, self.dataset)
 
@@ -140,14 +150,13 @@ class Recommender:
     def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
         if histories is None:
             rows = self._positions("user", ids := _listed("user", user))
-            return Queries(ids, self.user_vectors.index_select(0, rows), self.seen, rows)
+            return Queries(ids, self._source.of_users(rows), self.seen, rows)
         items = self._positions("item", [id_ for own in histories.values() for id_ in own], skip)
         rows = torch.arange(len(histories), device=self.device)
         lengths = rows.new_tensor([len(own) for own in histories.values()])
         pairs = torch.stack([rows.repeat_interleave(lengths), items])[:, items >= 0].cpu()
         pattern = self._pattern(distinct(pairs, len(self.items)), len(rows))
-        vectors = self.ranking.queries(self._newcomers.users(pattern))
-        return Queries(list(histories), vectors, pattern, rows)
+        return Queries(list(histories), self._source.of_histories(pattern), pattern, rows)
 
     def _among(self, candidates: Ids | None, exclude: Ids | None, skip: bool) -> Tensor | None:
         if candidates is None and exclude is None:
@@ -177,13 +186,6 @@ class Recommender:
         place = scores.nan_to_num().masked_fill_(dropped, -torch.inf)
         order = place.argsort(descending=True, stable=True)[:, :k]
         return TopK(scores.gather(1, order), used[slot].masked_fill_(dropped, -1).gather(1, order))
-
-    @cached_property
-    def _similarity(self) -> Ranking:
-        vectors = dict.fromkeys(("user", "item"), self._newcomers.items)
-        ranking = Ranking.of(Cosine(), vectors, self.untrained)
-        ranking.is_reused = self.ranking.is_reused
-        return ranking
 
     def _positions(self, side: str, ids: list[str], skip_unknown: bool = False) -> Tensor:
         vocabulary = self.dataset.users if side == "user" else self.dataset.items

@@ -14,6 +14,7 @@ from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Folder, Seed, checked
 from torchrec_gnn.samplers import Sampler, UniformSampler
 from torchrec_gnn.training.folder import claim
+from torchrec_gnn.training.one_go import OneGo
 from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.run import Recipe, Run
 from torchrec_gnn.training.saved import save_run
@@ -38,6 +39,8 @@ def fit(
 ) -> Result:
     """Trains `model` from a fresh, seeded start, and leaves the chosen weights in it.
 
+    A training-free model is fitted in one go, and needs no loss, sampler or `train`.
+
     Args:
         loss: Defaults to `BPR()`.
         sampler: Defaults to `UniformSampler()`.
@@ -50,7 +53,8 @@ def fit(
     recipe = Recipe(dataset, model, loss, sampler, protocol, seed, train, eval)
     folder = folder and folder.expanduser()
     with nullcontext() if folder is None else claim(folder, train.resume):
-        run = Run(recipe, choose_device(str(device)), folder)
+        chosen = choose_device(str(device))
+        run = Run(recipe, chosen, folder) if model.has_vectors else OneGo(recipe, chosen)
         if folder is not None and (folder / METRICS).exists():  # continuing in place
             (folder / METRICS).replace(folder / f"earlier_{METRICS}")
         tracker.start(recipe.describe())
@@ -58,7 +62,7 @@ def fit(
             result = run.execute(tracker)
             if folder is not None:
                 epoch = result.metrics["best_epoch"]
-                save_run(folder, recipe.describe(), run.trainer, run.dataset, epoch)
+                save_run(folder, recipe, run.graph, run.dataset, epoch)
                 result.write(folder)
         except BaseException:
             tracker.finish(None, None)

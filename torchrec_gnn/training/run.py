@@ -91,6 +91,10 @@ class Run:
         if resume is not None:
             self.trainer.load_state_dict(self.progress.trainers["choose"])
 
+    @property
+    def graph(self) -> Graph:
+        return self.trainer.graph
+
     def execute(self, tracker: Tracker) -> Result:
         """Leaves the final weights in the model."""
         try:
@@ -102,6 +106,7 @@ class Run:
             result = self._test(best, history)
             if self.recipe.protocol == "final":
                 self._refit(best.path)
+            self.trainer.learnt.eval()
             return result
         except DivergedError as error:
             raise DivergedError(
@@ -161,7 +166,7 @@ class Run:
 
     def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:
         recipe, trainer = self.recipe, self.trainer
-        tested = trainer.embed, recipe.loss.ranking_score, trainer.graph
+        tested = recipe.model, recipe.loss.ranking_score, trainer.graph
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
         metrics, breakdown = measure(*tested, self.dataset, recipe.protocol, recipe.eval)
         metrics |= {

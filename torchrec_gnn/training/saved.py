@@ -3,7 +3,6 @@
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +21,9 @@ from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Described
 from torchrec_gnn.scores import Cosine, Dot
 from torchrec_gnn.tensor_files import read_run, save_tensors
-from torchrec_gnn.training.loop import Trainer
+from torchrec_gnn.training.run import Recipe
 from torchrec_gnn.training.settings import EvalSettings
-from torchrec_gnn.training.testing import measure
+from torchrec_gnn.training.testing import embed, measure
 
 
 @dataclass(frozen=True)
@@ -38,17 +37,23 @@ class SavedRun:
     best_epoch: int | None = None
     """None in format 1."""
 
+    @staticmethod
+    def of(saved: dict[str, Any], trust: bool) -> "SavedRun":
+        """From the content of `model.pt`."""
+        recipe = saved["recipe"]
+        model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
+        _learnt(model, loss).eval().load_state_dict(saved["weights"])
+        return SavedRun(model, loss, from_plain(saved["dataset"]), recipe, saved.get("best_epoch"))
+
     def graph(self, device: torch.device | str = "cpu") -> Graph:
         """What the model learnt from."""
         pairs = plan(self.dataset, self.recipe["protocol"]).final_train
         return Graph.of(self.dataset.graph(pairs).to(device))
 
-    @torch.no_grad()
     def embed(self, graph: Graph | None = None) -> dict[str, Tensor]:
         """The final vectors, by default on `graph()`. The model moves to the graph's device."""
         graph = graph or self.graph()
-        vectors = self.model.to(graph.interactions.row.device)(graph)
-        return {name: vector.detach() for name, vector in vectors.items()}  # MF's are parameters
+        return embed(self.model.to(graph.interactions.row.device), graph)
 
     def evaluate(self, ks: Sequence[int] | None = None, device: str = "cpu") -> dict[str, Any]:
         """Tests the model again, by default at the run's own cut-offs. As in `metrics.json`."""
@@ -62,40 +67,41 @@ class SavedRun:
             ks = [ks] if isinstance(ks, int) else list(ks)
             settings = settings | {"ks": ks, "monitor": f"recall@{ks and ks[0]}"}
         graph = self.graph(chosen := choose_device(device))
-        tested = partial(self.embed, graph), self.loss.ranking_score.to(chosen), graph
+        tested = self.model.to(chosen), self.loss.ranking_score.to(chosen), graph
         metrics, _ = measure(
             *tested, self.dataset, self.recipe["protocol"], EvalSettings(**settings)
         )
         return metrics if self.best_epoch is None else metrics | {"best_epoch": self.best_epoch}
 
 
-def save_run(
-    folder: Path, recipe: dict[str, Any], trainer: Trainer, dataset: Dataset, epoch: int
-) -> None:
-    weights = trainer.weights()
+def save_run(folder: Path, recipe: Recipe, graph: Graph, dataset: Dataset, epoch: int) -> None:
+    model, learnt = recipe.model, _learnt(recipe.model, recipe.loss)
+    weights = {name: weight.cpu() for name, weight in learnt.state_dict().items()}
     content = {
-        "recipe": recipe,
+        "recipe": recipe.describe(),
         "weights": weights,
         "best_epoch": epoch,
         "dataset": to_plain(dataset),
     }
     names: dict[type, str] = {Dot: "dot", Cosine: "cosine"}
-    if score := names.get(type(trainer.loss.ranking_score)):
+    if model.has_vectors and (score := names.get(type(recipe.loss.ranking_score))):
         # Where the vectors are the tables themselves, as in MF, the file holds them once.
-        tables = {id(table): weights[name] for name, table in trainer.learnt.named_parameters()}
-        vectors = {key: tables.get(id(part), part).cpu() for key, part in trainer.embed().items()}
-        is_content = trainer.model.embeds_new_items
+        tables = {id(table): weights[name] for name, table in learnt.named_parameters()}
+        with torch.no_grad():
+            final = model.eval()(graph)
+        vectors = {key: tables.get(id(part), part).detach().cpu() for key, part in final.items()}
+        is_content = model.embeds_new_items
         content["served"] = {"vectors": vectors, "score": score, "embeds_new_items": is_content}
     save_tensors(content, folder / MODEL)
 
 
 def load_run(folder: str | Path, trust: bool = False) -> SavedRun:
     """Opens a finished run. Classes from outside this package are imported only with `trust`."""
-    saved = read_run(folder)
-    recipe, data = saved["recipe"], saved["dataset"]
-    model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
-    nn.ModuleDict({"model": model, "loss": loss}).eval().load_state_dict(saved["weights"])
-    return SavedRun(model, loss, from_plain(data), recipe, saved.get("best_epoch"))
+    return SavedRun.of(read_run(folder), trust)
+
+
+def _learnt(model: GraphRecommender, loss: Loss) -> nn.ModuleDict:
+    return nn.ModuleDict({"model": model, "loss": loss})
 
 
 def _rebuild(description: Any, trust: bool) -> Any:

@@ -1,15 +1,18 @@
 """The test of a trained model, at the end of its run or at any time after."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol, plan
 from torchrec_gnn.evaluation import Breakdown, Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.models import GraphRecommender, TrainingFree
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.scores import Score
@@ -19,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def measure(
-    embed: Callable[[], dict[str, Tensor]],
+    model: GraphRecommender,
     score: Score,
     graph: Graph,
     dataset: Dataset,
@@ -30,12 +33,14 @@ def measure(
     pairs = plan(dataset, protocol)
     evaluator = evaluator_on(graph, pairs.masked_at_test, pairs.test, settings.ks)
     breakdown = Breakdown(evaluator.relevant, graph.user_degree, graph.item_degree, settings.ks)
-    test, eval_s = timed_without_compiling(lambda: evaluator.of_vectors(embed(), score, breakdown))
+    test, eval_s = timed_without_compiling(
+        lambda: evaluate(evaluator, model, score, graph, breakdown)
+    )
     related: dict[str, float] = {}
     if settings.item_to_item:
         if (queries := query_pairs(graph.interactions, pairs.test)).numel():
             options = score, settings.ks, settings.item_mrr_scale
-            related = item_to_item_metrics(embed()["item"], queries, *options)
+            related = item_to_item_metrics(embed(model, graph)["item"], queries, *options)
         else:
             log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
     metrics = {
@@ -57,6 +62,24 @@ def measure(
         **{f"data/{name}": value for name, value in dataset.fingerprints.items() if value},
     }
     return metrics, breakdown
+
+
+def evaluate(
+    evaluator: Evaluator,
+    model: GraphRecommender,
+    score: Score,
+    graph: Graph,
+    breakdown: Breakdown | None = None,
+) -> dict[str, float]:
+    if not isinstance(model, TrainingFree):
+        return evaluator.of_vectors(embed(model, graph), score.eval(), breakdown)
+    top_k = partial(model.top_k, graph, seen=evaluator.seen)
+    return evaluator.of_ranker(lambda users, k: top_k(users, k).indices, breakdown)
+
+
+@torch.no_grad()
+def embed(model: GraphRecommender, graph: Graph) -> dict[str, Tensor]:
+    return {name: part.detach() for name, part in model.eval()(graph).items()}  # MF's are weights
 
 
 def evaluator_on(graph: Graph, seen: Tensor, relevant: Tensor, ks: Sequence[int]) -> Evaluator:

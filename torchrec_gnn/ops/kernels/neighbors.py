@@ -15,7 +15,13 @@ Side = tuple[ndarray, ndarray]
 
 @njit(cache=True, parallel=True)
 def tally_shared_columns(
-    forward: Side, backward: Side, weight: ndarray, scores: ndarray, found: ndarray, threads: int
+    forward: Side,
+    backward: Side,
+    weight: ndarray,
+    shift: ndarray,
+    scores: ndarray,
+    found: ndarray,
+    threads: int,
 ) -> None:
     for share in prange(threads):
         tally, touched = np.zeros(len(found), np.int32), np.empty(len(found) + 1, np.int32)
@@ -26,7 +32,7 @@ def tally_shared_columns(
                     touched[count] = other
                     count += tally[other] == 0
                     tally[other] += 1
-            _keep_best(tally, touched[:count], weight, scores[row], found[row])
+            _keep_best(tally, touched[:count], (weight, shift, shift[row]), scores[row], found[row])
 
 
 @njit(cache=True, parallel=True)
@@ -41,7 +47,7 @@ def tally_walks(
     threads: int,
 ) -> None:
     """A row's walks advance together, a hop at a time, so that their cache misses overlap."""
-    weight = np.ones(len(found), np.float32)
+    weight, shift = np.ones(len(found), np.float32), np.zeros(len(found), np.float32)
     for share in prange(threads):
         tally, touched = np.zeros(len(found), np.int32), np.empty(len(found) + 1, np.int32)
         chances, visits = (
@@ -66,7 +72,9 @@ def tally_walks(
                     touched[count] = here
                     count += tally[here] == 0
                     tally[here] += 1
-            _keep_best(tally, touched[:count], weight, scores[row], found[row])
+            _keep_best(
+                tally, touched[:count], (weight, shift, np.float32(0)), scores[row], found[row]
+            )
 
 
 @njit(cache=True)
@@ -89,11 +97,12 @@ def _plan_walks(row: int, stop: float, chances: ndarray, hops: ndarray, sizes: n
 
 @njit(cache=True)
 def _keep_best(
-    tally: ndarray, touched: ndarray, weight: ndarray, scores: ndarray, found: ndarray
+    tally: ndarray, touched: ndarray, terms: tuple, scores: ndarray, found: ndarray
 ) -> None:
     """Moves the largest weighted counts into a heap, and clears the tally."""
+    weight, shift, own_shift = terms
     for other in touched:
-        score = np.float32(tally[other] * weight[other])
+        score = np.float32((tally[other] - own_shift * shift[other]) * weight[other])
         if score > scores[0]:
             replace_worst(scores, found, score, other)
         tally[other] = 0

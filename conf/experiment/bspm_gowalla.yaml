@@ -1,0 +1,5 @@
+# @package _global_
+# Choi et al. (SIGIR 2023).
+defaults:
+  - override /dataset: gowalla
+  - override /model: bspm

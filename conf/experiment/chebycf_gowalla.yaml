@@ -1,0 +1,5 @@
+# @package _global_
+# Kim et al. (SIGIR 2025).
+defaults:
+  - override /dataset: gowalla
+  - override /model: chebycf

@@ -1,0 +1,5 @@
+# @package _global_
+# The BARS benchmark's settings.
+defaults:
+  - override /dataset: gowalla
+  - override /model: itemknn

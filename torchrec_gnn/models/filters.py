@@ -1,0 +1,167 @@
+r"""Graph filters: a polynomial of the item-item matrix, and its leading eigenvectors.
+
+Throughout, :math:`\tilde R = D_U^{-1/2} R D_I^{-1/2}`, :math:`P = \tilde R^\top \tilde R`, and
+:math:`V` holds the `rank` leading eigenvectors of :math:`P`.
+"""
+
+import math
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial import chebyshev as series
+from torch import Tensor
+
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.models.training_free import TrainingFree, as_columns
+from torchrec_gnn.ops import SparseMatrix, chebyshev, leading_eigenvectors, spmm
+from torchrec_gnn.options import Count, NonNegative, Positive, Real, Whole, checked
+
+P = Polynomial([0, 1])
+
+
+class GraphFilter(TrainingFree):
+    r""":math:`r D_I^{-a} f(P) D_I^a + r D_I^{-b} V V^\top D_I^b \, g(P)`, for a history :math:`r`.
+
+    Args:
+        linear: :math:`f`, as weights of :math:`T_k(I - 2P)`.
+        ideal: :math:`g`, likewise.
+        powers: :math:`a` and :math:`b`.
+    """
+
+    basis: Tensor
+    answers: Tensor
+
+    def __init__(
+        self,
+        num_items: int,
+        rank: int,
+        linear: list[float],
+        ideal: list[float],
+        powers: tuple[float, float],
+    ) -> None:
+        super().__init__(num_items)
+        self.linear, self.ideal, self.powers = linear, ideal, powers
+        rank = min(rank, num_items) if any(ideal) else 0
+        self.register_buffer("basis", torch.zeros(num_items, rank))
+        # Unless g is a constant, the right-hand factor is worth keeping too.
+        self.register_buffer("answers", torch.zeros(num_items, rank if len(ideal) > 1 else 0))
+
+    @torch.no_grad()
+    def start_from(self, graph: Graph) -> None:
+        operator = partial(self._times_p, graph)
+        if self.basis.numel():
+            leading_eigenvectors(operator, self.basis)
+        if self.answers.numel():
+            scaled = self.basis * _degree_power(graph, self.powers[1], self.basis)
+            self.answers.copy_(chebyshev(operator, self.ideal, scaled))
+
+    def scores(self, graph: Graph, histories: SparseMatrix) -> Tensor:
+        def scaled(power: float) -> SparseMatrix:
+            factors = _degree_power(graph, -power, self.basis)[histories.pattern.col, 0]
+            return SparseMatrix(histories.pattern, histories.weight * factors)
+
+        own, other = (_degree_power(graph, power, self.basis) for power in self.powers)
+        columns = as_columns(scaled(self.powers[0]))
+        scores = chebyshev(partial(self._times_p, graph), self.linear, columns).mul_(own)
+        if self.basis.numel():
+            low = spmm(scaled(self.powers[1]), self.basis).T
+            if self.answers.numel():
+                scores.addmm_(self.answers, low)
+            else:
+                scores.addcmul_(self.basis @ low, other, value=self.ideal[0])
+        return scores.T.contiguous()
+
+    def _times_p(self, graph: Graph, x: Tensor) -> Tensor:
+        matrix = graph.to_users.normalized(0.5, 0.5, x.dtype)
+        return self.send(matrix.transposed, self.send(matrix, x)[0])[0]
+
+
+class GFCF(GraphFilter):
+    r"""`GF-CF <https://arxiv.org/abs/2108.07567>`_:
+    :math:`r P + \alpha \, r D_I^{-1/2} V V^\top D_I^{1/2}`, with `ideal_weight` for :math:`\alpha`.
+    """
+
+    @checked
+    def __init__(
+        self, num_items: Count, rank: Whole = 256, ideal_weight: NonNegative = 0.3
+    ) -> None:
+        super().__init__(num_items, rank, _weights(_as_series(P)), [ideal_weight], (0, 0.5))
+
+
+class BSPM(GraphFilter):
+    r"""`BSPM <https://arxiv.org/abs/2211.09324>`_: GF-CF's scores, sharpened by :math:`x' = -xP`.
+
+    Args:
+        time: How long to sharpen, in `steps` of the `solver`.
+        merge: "early" sharpens the low-rank term too, and "late" adds it afterwards.
+        residual: Averages the result with :math:`r P`.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_items: Count,
+        rank: Whole = 448,
+        ideal_weight: NonNegative = 0.2,
+        time: NonNegative = 2.5,
+        steps: Count = 1,
+        solver: Literal["euler", "rk4"] = "rk4",
+        merge: Literal["early", "late"] = "early",
+        residual: bool = False,
+    ) -> None:
+        # On a linear equation, a solver's step is the start of the exponential's Taylor series.
+        terms = range(2 if solver == "euler" else 5)
+        step = Polynomial([(-time / steps) ** n / math.factorial(n) for n in terms])
+        sharpen, share = (
+            math.prod([_as_series(step)] * steps, start=Chebyshev([1])),
+            1 / (1 + residual),
+        )
+        linear = share * _as_series(P) * (sharpen + int(residual))
+        ideal = _weights(share * ideal_weight * sharpen) if merge == "early" else [ideal_weight]
+        super().__init__(num_items, rank, _weights(linear), ideal, (0, 0.5))
+
+
+class ChebyCF(GraphFilter):
+    r"""`ChebyCF <https://arxiv.org/abs/2505.00552>`_:
+    :math:`r D_I^{-\beta} (\sum_k c_k T_k(I - 2P) + \alpha V V^\top) D_I^\beta`.
+
+    Args:
+        ideal_weight: :math:`\alpha`.
+        order: The polynomial's.
+        flatness: :math:`\phi`, of the plateau that it interpolates.
+        degree_power: :math:`\beta`.
+    """
+
+    @checked
+    def __init__(
+        self,
+        num_items: Count,
+        rank: Whole = 512,
+        ideal_weight: NonNegative = 0.2,
+        order: Count = 8,
+        flatness: Positive = 1.5,
+        degree_power: Real = 0.4,
+    ) -> None:
+        # As in the authors' code: the plateau is read, rounded, at other points than it is fitted.
+        read_at = series.chebpts2(order + 1).round(3)
+        plateau = ((1 - np.sign(read_at) * abs(read_at) ** flatness) / 2).round(3)
+        linear = series.chebfit(series.chebpts1(order + 1), plateau, order).tolist()
+        super().__init__(num_items, rank, linear, [ideal_weight], (degree_power, degree_power))
+
+
+def _as_series(polynomial: Polynomial) -> Chebyshev:
+    """In I − 2P. Powers of P itself would cancel each other in float32."""
+    return polynomial(Chebyshev([0.5, -0.5]))
+
+
+def _weights(polynomial: Chebyshev) -> list[float]:
+    return polynomial.coef.astype(float).tolist()
+
+
+def _degree_power(graph: Graph, power: float, like: Tensor) -> Tensor:
+    """[items, 1]. An item without training pairs gets 0."""
+    degree = graph.to_items.target_degree(like.dtype)
+    return torch.where(degree > 0, degree**power, 0)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from experiments.composing import options_of
 from experiments.results import page
 from experiments.results.records import record, recorded
 from experiments.studies.__main__ import main
@@ -26,6 +27,11 @@ def test_a_study_ends_in_a_report_with_its_figures(name, tmp_path):
     assert (tmp_path / "report.html").exists()
     assert set(STUDIES[name].figures) <= set(figures(Report.of(tmp_path).boards[0]))
     assert f"images/{name}.png" in (ROOT / "docs" / "studies.md").read_text()
+
+
+def test_the_study_of_all_models_has_them_all():
+    named = ",".join(STUDIES["models"].sweeps).replace("model=", "").split(",")
+    assert sorted(named) == options_of("model")
 
 
 def test_the_results_page_is_current():

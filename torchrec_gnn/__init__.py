@@ -1,7 +1,8 @@
 """Fast, composable graph recommenders for PyTorch Geometric."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from torchrec_gnn.lazy import lazy_names
 
 if TYPE_CHECKING:
     from torchrec_gnn.errors import InputError as InputError
@@ -10,15 +11,6 @@ if TYPE_CHECKING:
     from torchrec_gnn.training import load_run as load_run
 
 # Imported on first use, so that `torchrec-gnn --help` does not wait for torch.
-_HOMES = {
-    "InputError": "errors",
-    "Recommender": "serving",
-    "fit": "training",
-    "load_run": "training",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__, InputError="errors", Recommender="serving", fit="training", load_run="training"
+)

@@ -2,4 +2,4 @@
 # The BARS benchmark's settings.
 defaults:
   - override /dataset: gowalla
-  - override /model: itemknn
+  - override /model: tuned/itemknn_gowalla

@@ -1,7 +1,7 @@
 # @package _global_
 model:
   _target_: torchrec_gnn.models.BSPM
-  rank: 448
+  rank: auto  # 448, or fewer on a small catalogue
   ideal_weight: 0.2
   time: 2.5
   steps: 1

@@ -1,5 +1,5 @@
 # @package _global_
 model:
   _target_: torchrec_gnn.models.GFCF
-  rank: 256
+  rank: auto  # 256, or fewer on a small catalogue
   ideal_weight: 0.3

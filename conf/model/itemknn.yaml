@@ -3,3 +3,4 @@ model:
   _target_: torchrec_gnn.models.ItemKNN
   num_neighbors: 100
   similarity: cosine  # or pearson
+  centered: false

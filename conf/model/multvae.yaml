@@ -7,4 +7,4 @@ model:
   embedding_dim: 600
   latent_dim: 200
   input_dropout: 0.5
-  init: xavier
+  init: 1.0e-2

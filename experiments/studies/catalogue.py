@@ -77,7 +77,11 @@ STUDIES = {
     ),
     "models": Study(
         "Training time against quality, for every model with its defaults",
-        ["model=mf,sage,ngcf,lightgcn,ultragcn,simplex,youtubenet,pinsage"],
-        ["time", "learning_by_time"],
+        [
+            "model=mf,sage,ngcf,lightgcn,ultragcn,simplex,youtubenet,pinsage",
+            "model=lightgcnpp,sgl,simgcl,xsimgcl,multvae",
+            "model=popularity,itemknn,ease,gfcf,bspm,chebycf",
+        ],
+        ["time"],
     ),
 }

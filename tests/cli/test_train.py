@@ -39,7 +39,7 @@ def test_the_default_run_beats_popularity_and_reports_both(train):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("model=lightgnc", "no model called 'lightgnc'; choose from lightgcn, mf, ngcf"),
+        ("model=lightgnc", "no model called 'lightgnc'; choose from bspm, chebycf"),
         ("experiment=none", "no experiment called 'none'"),
         ("train.epoch=1", "train.epoch is not an option; did you mean epochs?"),
         ("+train.epoch=1", "train.epoch is not an option; did you mean epochs?"),

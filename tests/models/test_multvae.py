@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from tests.helpers import assert_same_with_gradients, hetero
+from tests.helpers import assert_same_with_gradients, clusters, hetero
 from tests.nn.formulas import unit
+from torchrec_gnn import fit
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Multinomial
 from torchrec_gnn.models import MultVAE
@@ -41,3 +42,11 @@ def test_the_loss_is_the_annealed_elbo(mask):
         got = sum(loss(model(graph, batch)).values())
         expected = (beta * kl.sum(1) - likelihood).mean()
         assert_same_with_gradients(got, expected, list(model.parameters()), atol=1e-6, rtol=1e-6)
+
+
+def test_a_warm_start_keeps_layers_that_are_as_wide_as_the_catalogue(tmp_path):
+    data = clusters()
+    old, new = (MultVAE(data.num_items, data.num_items, data.num_users // 2) for _ in range(2))
+    fit(old, data, train={"epochs": 1}, folder=tmp_path)
+    fit(new, data, train={"epochs": 0, "init_from": tmp_path}, seed=1)
+    torch.testing.assert_close(new.state_dict(), old.state_dict(), atol=0, rtol=0)

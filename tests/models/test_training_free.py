@@ -13,6 +13,7 @@ from experiments.grid import planted_clusters
 from tests.helpers import hetero, masks, normalized
 from tests.serving.test_recommender import DATA, OWNED, UNTRAINED, group
 from torchrec_gnn import InputError, Recommender, load_run
+from torchrec_gnn.data import demo_dataset
 from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models import BSPM, EASE, GFCF, ChebyCF, ItemKNN, Popularity, training_free
@@ -98,11 +99,14 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(r):
     assert_close(scores_of(EASE(20, 3), r), expected)
 
 
-def test_ease_is_refused_where_it_will_not_fit():
+def test_ease_is_refused_where_it_will_not_fit(tmp_path):
+    train(job("model=ease"), DATA, folder=tmp_path)
+    with mock.patch("psutil.virtual_memory", return_value=mock.Mock(available=1000)):
+        assert len(Recommender.load(tmp_path).recommend("u0")) == 10
     with mock.patch("psutil.virtual_memory", return_value=mock.Mock(available=16e9)):
+        EASE(40_981).check(Graph.of(hetero(torch.ones(1, 40_981))))
         with pytest.raises(InputError, match=r"73\.8 GB for 91,599 items, and there are 16\.0"):
-            EASE(91_599)
-        assert not EASE(40_981).weight.numel()
+            EASE(91_599).check(Graph.of(hetero(torch.ones(1, 91_599))))
 
 
 @pytest.mark.parametrize("similarity", ["cosine", "pearson"])
@@ -114,7 +118,8 @@ def test_itemknn(mask, similarity):
     alike = (columns.T @ columns).fill_diagonal_(0)
     alike = alike * (alike > 1e-9)
     weights = alike / alike.sum(1, keepdim=True).clamp(min=1e-30)
-    assert_close(scores_of(ItemKNN(size, 99, similarity), r), means + (r - means) @ weights.T)
+    assert_close(scores_of(ItemKNN(size, 99, similarity, True), r), means + (r - means) @ weights.T)
+    assert_close(scores_of(ItemKNN(size, 99, similarity), r), r @ weights.T)
     model = ItemKNN(size, 2, similarity)
     scores_of(model, r)
     best = alike.topk(min(2, size - 1)).values
@@ -202,6 +207,24 @@ def test_a_saved_run_evaluates_and_serves(name, tmp_path, monkeypatch):
 def test_what_needs_vectors_is_refused(option, message):
     with pytest.raises(InputError, match=message):
         train(job("model=gfcf", option), DATA)
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"popularity"}))
+def test_the_defaults_suit_the_demo(name, tmp_path):
+    metrics = train(job(f"model={name}"), demo_dataset(), folder=tmp_path)[2]
+    assert metrics["val/recall@20"] > 0.33  # LightGCN's after ten epochs; popularity gets 0.13
+    recommender = Recommender.load(tmp_path)
+    rows = recommender.similar_items(recommender.items, k=5)
+    assert sum(row.user.split("/")[0] == row.item.split("/")[0] for row in rows) > 0.6 * len(rows)
+
+
+@pytest.mark.parametrize("earlier", ["model=mf train.epochs=1", "model=ease protocol=paper"])
+def test_resuming_never_replaces_another_run(tmp_path, earlier):
+    train(job(*earlier.split()), DATA, folder=tmp_path)
+    before = (tmp_path / "model.pt").read_bytes()
+    with pytest.raises(InputError, match="cannot resume"):
+        train(job("model=ease", f"train.resume={tmp_path}"), DATA, folder=tmp_path)
+    assert (tmp_path / "model.pt").read_bytes() == before
 
 
 def test_they_join_a_sweep_and_its_report(command):

@@ -28,12 +28,12 @@ class EASE(TrainingFree):
     def __init__(self, num_items: Count, l2_weight: Positive = 200.0) -> None:
         super().__init__(num_items)
         self.l2_weight = l2_weight
-        self._refuse_unless_within(psutil.virtual_memory().available, "memory")
         self.register_buffer("weight", torch.empty(0, 0))
-        self.register_load_state_dict_pre_hook(_make_room)
+        self.register_load_state_dict_pre_hook(_take_over)
 
     def check(self, graph: Graph) -> None:
         super().check(graph)
+        self._refuse_unless_within(psutil.virtual_memory().available, "memory")
         if (device := graph.interactions.row.device).type == "cuda":
             total = torch.cuda.get_device_properties(device).total_memory
             self._refuse_unless_within(total, f"memory on {device}")
@@ -68,5 +68,6 @@ class EASE(TrainingFree):
             )
 
 
-def _make_room(model: EASE, state: dict[str, Tensor], prefix: str, *_: object) -> None:
-    model.weight = model.weight.new_empty(state[f"{prefix}weight"].shape)
+def _take_over(model: EASE, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """A copy would need the memory twice."""
+    model.weight = state[f"{prefix}weight"].to(model.weight)

@@ -19,7 +19,10 @@ from torchrec_gnn.models.training_free import TrainingFree, as_columns
 from torchrec_gnn.ops import SparseMatrix, chebyshev, leading_eigenvectors, spmm
 from torchrec_gnn.options import Count, NonNegative, Positive, Real, Whole, checked
 
+Rank = Whole | Literal["auto"]
+
 P = Polynomial([0, 1])
+ITEMS_PER_EIGENVECTOR = 40
 
 
 class GraphFilter(TrainingFree):
@@ -86,9 +89,15 @@ class GFCF(GraphFilter):
 
     @checked
     def __init__(
-        self, num_items: Count, rank: Whole = 256, ideal_weight: NonNegative = 0.3
+        self, num_items: Count, rank: Rank = "auto", ideal_weight: NonNegative = 0.3
     ) -> None:
-        super().__init__(num_items, rank, _weights(_as_series(P)), [ideal_weight], (0, 0.5))
+        super().__init__(
+            num_items,
+            _rank(rank, num_items, 256),
+            _weights(_as_series(P)),
+            [ideal_weight],
+            (0, 0.5),
+        )
 
 
 class BSPM(GraphFilter):
@@ -104,7 +113,7 @@ class BSPM(GraphFilter):
     def __init__(
         self,
         num_items: Count,
-        rank: Whole = 448,
+        rank: Rank = "auto",
         ideal_weight: NonNegative = 0.2,
         time: NonNegative = 2.5,
         steps: Count = 1,
@@ -121,7 +130,7 @@ class BSPM(GraphFilter):
         )
         linear = share * _as_series(P) * (sharpen + int(residual))
         ideal = _weights(share * ideal_weight * sharpen) if merge == "early" else [ideal_weight]
-        super().__init__(num_items, rank, _weights(linear), ideal, (0, 0.5))
+        super().__init__(num_items, _rank(rank, num_items, 448), _weights(linear), ideal, (0, 0.5))
 
 
 class ChebyCF(GraphFilter):
@@ -139,7 +148,7 @@ class ChebyCF(GraphFilter):
     def __init__(
         self,
         num_items: Count,
-        rank: Whole = 512,
+        rank: Rank = "auto",
         ideal_weight: NonNegative = 0.2,
         order: Count = 8,
         flatness: Positive = 1.5,
@@ -149,7 +158,18 @@ class ChebyCF(GraphFilter):
         read_at = series.chebpts2(order + 1).round(3)
         plateau = ((1 - np.sign(read_at) * abs(read_at) ** flatness) / 2).round(3)
         linear = series.chebfit(series.chebpts1(order + 1), plateau, order).tolist()
-        super().__init__(num_items, rank, linear, [ideal_weight], (degree_power, degree_power))
+        super().__init__(
+            num_items,
+            _rank(rank, num_items, 512),
+            linear,
+            [ideal_weight],
+            (degree_power, degree_power),
+        )
+
+
+def _rank(rank: Rank, num_items: int, papers: int) -> int:
+    """Too many eigenvectors for a catalogue only give each history back."""
+    return min(papers, 1 + num_items // ITEMS_PER_EIGENVECTOR) if rank == "auto" else rank
 
 
 def _as_series(polynomial: Polynomial) -> Chebyshev:

@@ -18,8 +18,9 @@ class ItemKNN(TrainingFree):
     .. math::
         s(u, i) = \mu_i + \sum_j W_{ij} (R_{uj} - \mu_j)
 
-    :math:`\mu_i` is the share of users who have item :math:`i`. Row :math:`i` of :math:`W` holds
-    its `num_neighbors` highest positive similarities to other items, scaled to sum to 1.
+    :math:`\mu_i` is the share of users who have item :math:`i` if `centered`, and otherwise 0. Row
+    :math:`i` of :math:`W` holds its `num_neighbors` highest positive similarities to other items,
+    scaled to sum to 1.
     """
 
     neighbors: Tensor
@@ -31,8 +32,10 @@ class ItemKNN(TrainingFree):
         num_items: Count,
         num_neighbors: Count = 100,
         similarity: Literal["cosine", "pearson"] = "cosine",
+        centered: bool = False,
     ) -> None:
         super().__init__(num_items)
+        self.centered = centered
         self.similarity, shape = similarity, (num_items, min(num_neighbors, num_items - 1))
         self.register_buffer("neighbors", torch.zeros(shape, dtype=torch.int32))
         self.register_buffer("weight", torch.zeros(shape))
@@ -69,6 +72,8 @@ class ItemKNN(TrainingFree):
         rows = torch.arange(size, device=self.weight.device).repeat_interleave(k)
         pattern = Pattern.of_rows(rows, self.neighbors.flatten(), (size, size))
         matrix = SparseMatrix(pattern, self.weight.flatten())
-        means = (graph.item_degree / graph.num_users).unsqueeze(1)
-        offsets = means - self.send(matrix, means)[0]
-        return self.send(matrix, as_columns(histories))[0].add_(offsets).T.contiguous()
+        scores = self.send(matrix, as_columns(histories))[0]
+        if self.centered:
+            means = (graph.item_degree / graph.num_users).unsqueeze(1)
+            scores += means - self.send(matrix, means)[0]
+        return scores.T.contiguous()

@@ -32,7 +32,7 @@ class MultVAE(GraphRecommender):
         embedding_dim: Count = 600,
         latent_dim: Count = 200,
         input_dropout: Fraction = 0.5,
-        init: Init = "xavier",
+        init: Init = 0.01,
     ) -> None:
         super().__init__()
         self.num_items, self.init, self.dropout = num_items, init, Dropout(input_dropout)
@@ -45,8 +45,10 @@ class MultVAE(GraphRecommender):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        for layer in self.input_embedding, self.item_embedding, self.encoder, self.decoder:
-            reset_table(layer.weight, self.init)
+        for table in self.input_embedding, self.item_embedding:
+            reset_table(table.weight, self.init)
+        for layer in self.encoder, self.decoder:
+            nn.init.xavier_uniform_(layer.weight)
         for bias in self.input_bias, self.item_bias, self.encoder.bias, self.decoder.bias:
             nn.init.zeros_(bias)
 

@@ -54,7 +54,7 @@ class Popularity(TrainingFree):
 
 
 def rows_per_block(graph: Graph) -> int:
-    rows = max(1, MAX_BLOCK_SCORES // graph.num_items)
+    rows = max(1, MAX_BLOCK_SCORES // max(graph.num_items, graph.num_users))
     return 1 << rows.bit_length() - 1
 
 

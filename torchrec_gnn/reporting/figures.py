@@ -159,9 +159,8 @@ def _heat_map(board: Board, split: str) -> Plot:
 def _against_time(board: Board, split: str) -> Plot:
     seconds = [entry.seconds for entry in board.entries]
     points = _points(board, split, 0, "", board.entries, seconds)
-    # Only the best, which have colours of their own, are named. Neighbours in time take turns above
-    # and below, so that their names do not collide.
-    best = seconds[: len(COLOURS)]
+    # The best are named. Neighbours in time take turns above and below, so that names collide less.
+    best = seconds[:MAX_CURVES]
     points |= {
         "mode": "markers+text",
         "marker": {"color": [*COLOURS, *["#b8c0c8"] * len(seconds)][: len(seconds)], "size": 11},

@@ -67,11 +67,15 @@ class Checkpoints:
         if not path.is_file():
             raise InputError(f"train.resume={run}: that is not a folder with a {CHECKPOINT}")
         state = load_tensors(path)
-        before, now = flat(state.pop("recipe")), flat(self.recipe)
-        for key in before:
-            if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
-                raise InputError(
-                    f"cannot resume {run}: it has {key}={before[key]}, not {now[key]}. "
-                    f"Of the recipe, only {' and '.join(sorted(FREE_ON_RESUME))} may change"
-                )
+        check_same_recipe(run, state.pop("recipe"), self.recipe)
         return state
+
+
+def check_same_recipe(run: Path, saved: dict[str, Any], recipe: dict[str, Any]) -> None:
+    before, now = flat(saved), flat(recipe)
+    for key in before:
+        if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
+            raise InputError(
+                f"cannot resume {run}: it has {key}={before[key]}, not {now[key]}. "
+                f"Of the recipe, only {' and '.join(sorted(FREE_ON_RESUME))} may change"
+            )

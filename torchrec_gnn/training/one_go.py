@@ -10,6 +10,8 @@ from torchrec_gnn.devices import describe_hardware
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops.backend import timed_without_compiling
+from torchrec_gnn.tensor_files import read_run
+from torchrec_gnn.training.folder import check_same_recipe, died_before_saving
 from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.run import Recipe
 from torchrec_gnn.training.testing import evaluate, evaluator_on, measure, prefixed
@@ -28,6 +30,8 @@ class OneGo:
             raise InputError(f"train.init_from: {name} is computed from the data alone")
         if recipe.eval.item_to_item:
             raise InputError(f"eval.item_to_item: {name} has no vectors to compare")
+        if (run := recipe.train.resume) is not None and not died_before_saving(run):
+            check_same_recipe(run, read_run(run)["recipe"], recipe.describe())
         self.plan = plan(self.dataset, recipe.protocol)
         self.graph = self._graph(self.plan.train)
         recipe.model.check(self.graph)

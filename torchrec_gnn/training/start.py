@@ -79,15 +79,17 @@ class WarmStart:
         is_same = self.recipe["model"]["_target_"] == model.describe()["_target_"]
         copied = [name for name in tables if self._copy_rows(name, parameters[name], tables[name])]
         if not (copied or (is_same and not tables)):
-            self._refuse(f"{type(model).__name__} has no tables that it could start")
+            self._refuse(f"it and {type(model).__name__} have no table in common")
         counts = self.earlier.num_users, self.earlier.num_items
         parts: dict[str, nn.Module] = {"model": model, "loss": loss} if is_same else {}
         for prefix, part in parts.items():
+            # Our models declare all their tables. In another, a weight that is as long as a table
+            # might be one, with its rows in another order.
+            is_ours = type(part).__module__.startswith("torchrec_gnn.models.")
             for name, weight in part.state_dict().items():
                 given = self.weights.get(f"{prefix}.{name}")
-                # One that is as long as a table might be one, with its rows in another order.
                 fits = given is not None and given.shape == weight.shape and name not in tables
-                if fits and not (given.dim() and len(given) in counts):
+                if fits and (is_ours or not (given.dim() and len(given) in counts)):
                     weight.copy_(given)
 
     def _copy_rows(self, name: str, table: Tensor, side: str) -> bool:

@@ -6,3 +6,4 @@ defaults:
 model:
   num_neighbors: 10
   similarity: pearson
+  centered: true

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /model/itemknn@_global_
+  - _self_
+
+model:
+  centered: true

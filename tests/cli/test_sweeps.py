@@ -119,6 +119,11 @@ def test_interpolations_that_only_a_job_can_resolve(command, where):
     assert all(name in second.out for name in ("lr=-1", "lr=0.01", "lr=0.1"))
 
 
+def test_a_key_that_follows_another_is_no_parameter_of_its_own(train):
+    sweep = train(*QUICK, "train.lr=0.1,0.2", "loss.l2_weight=${train.lr}")
+    assert Report.of(sweep.folder).boards[0].varied == ["train.lr"]
+
+
 def test_damage_costs_no_more_than_it_must(train):
     sweep = train(*QUICK, "seed=0,1").folder
     for file in "0/job.json", "1/metrics.json":

@@ -40,8 +40,9 @@ def lists(vectors):
 
 @pytest.mark.parametrize("loss", [None, "bpr", "softmax", "ccl"])
 def test_learns_planted_clusters(name, loss):
-    # The cap only saves time: early stopping would go on from here, and keeps its best epoch.
-    config = job(f"model={name}", "train.epochs=25", *([f"loss={loss}"] if loss else []))
+    # These limits only save time: a longer run would go on from here, and keeps its best epoch.
+    short = "train.epochs=25", "train.patience=1"
+    config = job(f"model={name}", *short, *([f"loss={loss}"] if loss else []))
     metrics = train(config, DATA)[2]
     # Popularity is under 0.1, and smoothing random vectors over the graph gets a third.
     assert metrics["test/recall@20"] > 0.7 > 7 * metrics["popularity/recall@20"]

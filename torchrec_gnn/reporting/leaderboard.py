@@ -1,6 +1,7 @@
 """A folder's jobs, pooled over seeds and ranked, apart for each data set and protocol."""
 
 import os
+import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -182,8 +183,11 @@ def _one_per_seed(jobs: list[Job]) -> list[Job]:
 
 def _name(entries: list[Entry]) -> list[str]:
     """Names each entry by what its own command set of the keys that vary. Returns those keys."""
-    # A key that was set by interpolation only follows another.
-    own = [[key_of(text) for text in e.jobs[0].overrides if "${" not in str(text)] for e in entries]
+    # A key that was set by interpolation only follows another. A sweeper escapes the brace.
+    own = [
+        [key_of(text) for text in entry.jobs[0].overrides if not re.search(r"\$\\?\{", str(text))]
+        for entry in entries
+    ]
     candidates = dict.fromkeys([*GROUPS, *(key for keys in own for key in keys)])
     was_set = {"model", *(key for keys in own for key in keys)}
     decides = {*GROUPS, *(key for entry in entries for key in entry.setting)}

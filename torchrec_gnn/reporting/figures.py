@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
+import numpy as np
+
 from torchrec_gnn.reporting import layout
 from torchrec_gnn.reporting.charts import CHARTS, labelled
 from torchrec_gnn.reporting.jobs import name_of, shown
@@ -14,6 +16,7 @@ from torchrec_gnn.reporting.plots import (
     COLOURS,
     Plot,
     axis,
+    free_sides,
     label,
     plot,
     scale_for,
@@ -23,6 +26,7 @@ from torchrec_gnn.reporting.plots import (
 )
 
 MAX_CURVES = 20
+SHORTEST_S = 0.01  # less would only stretch a logarithmic axis
 SPLITS = {"val": "Validation", "test": "Test"}
 
 
@@ -157,18 +161,18 @@ def _heat_map(board: Board, split: str) -> Plot:
 
 
 def _against_time(board: Board, split: str) -> Plot:
-    seconds = [entry.seconds for entry in board.entries]
-    points = _points(board, split, 0, "", board.entries, seconds)
-    # The best are named. Neighbours in time take turns above and below, so that names collide less.
-    best = seconds[:MAX_CURVES]
+    seconds = [max(entry.seconds, SHORTEST_S) for entry in board.entries]
+    points, scale = _points(board, split, 0, "", board.entries, seconds), scale_for(seconds)
+    along = np.log(seconds) if scale else seconds
     points |= {
         "mode": "markers+text",
         "marker": {"color": [*COLOURS, *["#b8c0c8"] * len(seconds)][: len(seconds)], "size": 11},
-        "text": [label(entry.name) for entry in board.entries[: len(best)]],
-        "textposition": [("top center", "bottom center")[sorted(best).index(s) % 2] for s in best],
+        "text": [label(entry.name) for entry in board.entries[:MAX_CURVES]],
+        "textposition": free_sides(along[:MAX_CURVES], points["y"][:MAX_CURVES]),
+        "cliponaxis": False,
     }
-    x = axis("Seconds of training, to the chosen epoch", **scale_for(seconds))
-    return plot([points | {"cliponaxis": False}], x, _metric_axis(board, split))
+    x = axis("Seconds of training, to the chosen epoch", **scale)
+    return plot([points], x, _metric_axis(board, split))
 
 
 def _effect(board: Board, split: str, key: str) -> Plot:

@@ -4,6 +4,8 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from plotly.colors import qualitative
 
 from torchrec_gnn.reporting.significance import Spread
@@ -12,6 +14,7 @@ Plot = dict[str, Any]
 
 COLOURS, DASHES = qualitative.D3, ("solid", "dash", "dot")
 MAX_LABEL = 48
+CROWDED = 0.1  # of a plot's width
 
 
 def colour(rank: int) -> str:
@@ -42,6 +45,21 @@ def series(rank: int, name: str, x: Sequence[Any], y: Sequence[Any], **more: Any
         "hoverlabel": {"namelength": -1},
         "visible": True if rank < len(COLOURS) else "legendonly",
     } | more
+
+
+def free_sides(x: ArrayLike, y: ArrayLike) -> list[str]:
+    """For each point's name, the side that faces away from the nearest other point."""
+    points = np.column_stack([x, y]).astype(float)
+    points /= np.ptp(points, axis=0).clip(min=1e-12)
+    gaps = points[:, None] - points
+    distances = np.linalg.norm(gaps, axis=2) + np.diag([np.inf] * len(points))
+    away = gaps[np.arange(len(points)), distances.argmin(1)]
+    return [
+        f"middle {'right' if dx > 0 else 'left'}"
+        if CROWDED > abs(dx) > abs(dy) / 2
+        else f"{'bottom' if dy < 0 else 'top'} center"
+        for dx, dy in away
+    ]
 
 
 def whiskers(spreads: Sequence[Spread]) -> Plot:

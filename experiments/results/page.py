@@ -69,5 +69,5 @@ def _pair(values: list[float]) -> str:
 
 def _gap(ours: list[float], published: list[float]) -> str:
     return " / ".join(
-        f"{own / theirs - 1:+.1%}" for own, theirs in zip(ours, published, strict=False)
+        f"{own / theirs - 1:+z.1%}" for own, theirs in zip(ours, published, strict=False)
     )

@@ -94,7 +94,9 @@ def test_what_a_sweeps_run_holds(tmp_path):
         "hinge lr=3 seed=3",
     ]
     assert own["run_group"] == others["run_group"] == f"{tmp_path.name}-s"
-    record = json.loads(python("-m", "wandb", "leet", "summary", run, cwd=tmp_path).stdout)
+    record = json.loads(
+        python("-m", "wandb", "leet", "summary", "--keys=*", run, cwd=tmp_path).stdout
+    )
     metrics, history = (
         json.loads((tmp_path / f"s/0/{name}.json").read_text()) for name in ("metrics", "history")
     )

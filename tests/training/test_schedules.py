@@ -77,7 +77,7 @@ def test_ngcf_starts_from_mfs_vectors(tmp_path):
             "none of these",
         ),
         ("validation", lambda *sizes: MF(*sizes, 8), DATA, r"of shape \(120, 8\)"),
-        ("validation", lambda _, items: PinSAGE(items), DATA, "no tables"),
+        ("validation", lambda _, items: PinSAGE(items), DATA, "no table in common"),
     ],
 )
 def test_a_start_that_leaks_or_does_not_fit_is_refused(tmp_path, source, make, dataset, message):

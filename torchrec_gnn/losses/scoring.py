@@ -21,10 +21,6 @@ class BatchScores:
         )
 
     @cached_property
-    def items(self) -> Tensor:
-        return self.score.prepare(self.vectors.final.item)
-
-    @cached_property
     def of_own_items(self) -> tuple[Tensor, ...]:
         """Each row's positive, own negatives and related items. One pass makes one gradient."""
         items, related = self.local.items, self.local.related_items

@@ -29,7 +29,8 @@ def share_machine(config: DictConfig, num_jobs: int) -> Launch:
         if launcher.n_jobs == -1:
             with read_write(launcher):
                 launcher.n_jobs = min(num_jobs, _num_gpus(config.device) or _num_cpus())
-        return Launch(*[launcher.n_jobs != 1] * 3)
+        is_parallel = launcher.n_jobs != 1
+        return Launch(is_unseen=is_parallel, is_muted=is_parallel, shares_gpus=is_parallel)
     if kind in ("LocalLauncher", "SlurmLauncher"):
         is_local = kind == "LocalLauncher"  # it starts every job at once
         share = max(1, _num_cpus() // num_jobs) if is_local else None

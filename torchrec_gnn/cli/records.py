@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 from torchrec_gnn import data, losses, models, samplers
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import CONFIG, CONFIG_HEADER, replacing
-from torchrec_gnn.reporting.jobs import GROUPS, key_of
+from torchrec_gnn.reporting.jobs import GROUPS, has_config, key_of
 
 PATHS = ("data_root", "dataset.path", "dataset.root", "dataset.item_table", "train.init_from")
 
@@ -30,7 +30,7 @@ def job_config(composed: DictConfig) -> dict[str, Any]:
 def keep_config(config: dict[str, Any], folder: Path) -> None:
     """Writes `config.yaml`, and the `.hydra` folder that Hydra itself would write too early."""
     path = folder / CONFIG
-    if path.exists() and not path.read_bytes().startswith(CONFIG_HEADER):
+    if path.exists() and not has_config(folder):
         raise InputError(f"{path} exists and is not a run's; choose another folder for this one")
     with replacing(path) as file:
         file.write(CONFIG_HEADER + OmegaConf.to_yaml(with_absolute_paths(config)).encode())

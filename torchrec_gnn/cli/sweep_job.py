@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from torchrec_gnn.cli.job import JobTracker, report_failure, train
 from torchrec_gnn.cli.launchers import own_device
 from torchrec_gnn.cli.ledger import Outcome
+from torchrec_gnn.cli.plugin_defaults import as_typed
 from torchrec_gnn.cli.records import job_config, with_absolute_paths
 from torchrec_gnn.cli.schema import JobConfig, build
 from torchrec_gnn.cli.sweeps import Sweep
@@ -101,5 +102,4 @@ def _best_effort(composed: DictConfig) -> dict[str, Any]:
     try:
         return with_absolute_paths(job_config(composed))
     except (InputError, OmegaConfBaseException):
-        unresolved: Any = OmegaConf.to_container(composed)
-        return unresolved | {"choices": dict(HydraConfig.get().runtime.choices)}
+        return as_typed(composed) | {"choices": dict(HydraConfig.get().runtime.choices)}

@@ -40,10 +40,10 @@ class EASE(TrainingFree):
 
     @torch.no_grad()
     def start_from(self, graph: Graph) -> None:
-        size, like = graph.num_items, self.weight
-        self.weight = like.new_empty(0, 0)  # an earlier fit's would be a third copy
-        gram, to_items = like.new_empty(size, size), graph.to_items.normalized(0, 0, like.dtype)
-        del like
+        self.weight = self.weight.new_empty(0, 0)  # an earlier fit's would be a third copy
+        size = graph.num_items
+        gram = self.weight.new_empty(size, size)
+        to_items = graph.to_items.normalized(0, 0, gram.dtype)
         for items in torch.arange(size, device=gram.device).split(COLUMNS):
             users = as_columns(rows_of(graph.to_items, items)).to(gram)
             gram[items] = self.send(to_items, users)[0].T

@@ -55,7 +55,7 @@ class Job:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        if _has_config(self.folder):
+        if has_config(self.folder):
             return _read_yaml(self.folder / CONFIG, dict)
         return self.record.get("config", {})
 
@@ -86,7 +86,7 @@ def find_jobs(root: Path) -> Iterator[Job]:
         seen.add(real)
         visible = (name for name in subfolders if name[0] != "." and name != "wandb")
         subfolders[:] = sorted(visible, key=lambda name: (len(name), name))
-        if JOB in files or {METRICS, HISTORY} <= set(files) or _has_config(Path(folder)):
+        if JOB in files or {METRICS, HISTORY} <= set(files) or has_config(Path(folder)):
             yield Job(Path(folder))
 
 
@@ -132,7 +132,7 @@ def shown(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), default=str)
 
 
-def _has_config(folder: Path) -> bool:
+def has_config(folder: Path) -> bool:
     return (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes().startswith(CONFIG_HEADER)
 
 

@@ -19,6 +19,7 @@ from torchrec_gnn.ops import add_decay, half_sum_of_squares
 from torchrec_gnn.ops.backend import can_read, timed_without_compiling
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.settings import TrainSettings
+from torchrec_gnn.training.testing import embed
 
 
 class Trainer:
@@ -111,10 +112,9 @@ class Trainer:
         self.learnt.load_state_dict(weights)
         self.path, self.cuts = list(path), self.cuts + 1
 
-    @torch.no_grad()
     def embed(self) -> dict[str, Tensor]:
         self.learnt.eval()
-        return self.model(self.graph)
+        return embed(self.model, self.graph)
 
     def weights(self) -> dict[str, Tensor]:
         """A copy on the CPU, which `learnt.load_state_dict` puts back."""

@@ -11,7 +11,7 @@ export WANDB_ERROR_REPORTING := false
 .PHONY: demo test lint format setup
 
 demo: setup
-	$(BIN)/torchrec-gnn train dataset=demo train.epochs=40 hydra.run.dir=$(DEMO_RUN)
+	$(BIN)/torchrec-gnn train dataset=demo hydra.run.dir=$(DEMO_RUN)
 	$(BIN)/torchrec-gnn recommend $(DEMO_RUN) --user ada_00 -k 5
 
 # OpenMP's idle threads would otherwise spin on the cores that the other worker needs.

@@ -4,7 +4,7 @@ defaults:
   - dataset: demo
   - sampler: uniform
   - loss: bpr
-  - model: lightgcn
+  - model: hybrid
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: stderr
@@ -18,7 +18,7 @@ trust: false  # let train.resume import that run's classes from outside this pac
 train:
   epochs: 1000
   patience: 10  # evaluations without a new best; null never stops early
-  batch_size: auto  # 2048, or less on small data
+  batch_size: auto  # 2048, less on small data, or what the loss asks for
   lr: ???  # comes with the loss
   warmup_epochs: 0
   lr_decay: 1.0  # per epoch

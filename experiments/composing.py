@@ -44,7 +44,7 @@ def train(
     config: JobConfig, dataset: Dataset, **options: Any
 ) -> tuple[GraphRecommender, Loss, dict[str, Any]]:
     """Fits the config to this data set. Returns the model, the loss and the metrics."""
-    model, loss = build_model(config.model, dataset), build("loss", config.loss)
+    model, loss = build_model(config.model, dataset, config.device), build("loss", config.loss)
     settings = {
         key: getattr(config, key) for key in ("protocol", "seed", "device", "train", "eval")
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import torch
 
 from torchrec_gnn.options import OptionError
@@ -21,6 +22,13 @@ def choose_device(name: str) -> torch.device:
     if int(cuda[1] or 0) >= count:
         raise OptionError(f"device={name}: PyTorch finds {count} CUDA devices on this machine")
     return torch.device("cuda", int(cuda[1] or torch.cuda.current_device()))
+
+
+def total_memory(device: torch.device) -> int:
+    """In bytes."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
 
 
 def describe_hardware(device: torch.device) -> str:

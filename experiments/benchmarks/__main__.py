@@ -14,9 +14,10 @@ from experiments.benchmarks.timing import HEADER
 from torchrec_gnn import InputError
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 
-SUITES = (
-    "epochs steps layers ranking sampling set_up loading commands reports scaling floors".split()
-)
+SUITES = [
+    *("epochs", "steps", "layers", "ranking", "sampling", "set_up", "loading"),
+    *("commands", "recipes", "reports", "scaling", "floors"),
+]
 
 
 def case(text: str) -> tuple[str, int]:

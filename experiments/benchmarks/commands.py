@@ -41,6 +41,7 @@ def _on(name: str, width: int, folder: Path, options: argparse.Namespace) -> Ite
     inputs.write_splits(name, options, folder)
     settings = ["dataset=file", f"dataset.path={folder}", f"model.embedding_dim={width}"]
     settings += [
+        "model=lightgcn",
         "protocol=paper",
         "train.epochs=0",
         "dataset.cache=false",
@@ -89,7 +90,9 @@ def _sweep_overhead(scratch: Path, options: argparse.Namespace) -> Row:
     for number in range(options.rounds):
         sweep = scratch / f"sweep{number}"
         seeds = f"seed=range({SWEEP_JOBS + 1})"
-        command("train", "-m", seeds, "train.epochs=1", f"hydra.sweep.dir={sweep}")
+        command(
+            "train", "-m", seeds, "model=lightgcn", "train.epochs=1", f"hydra.sweep.dir={sweep}"
+        )
         files = [sweep / str(job) / "metrics.json" for job in range(SWEEP_JOBS + 1)]
         metrics = [json.loads(file.read_text()) for file in files[1:]]
         work = sum(job["time/epoch_s"] + 2 * job["time/eval_s"] for job in metrics)

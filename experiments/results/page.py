@@ -8,10 +8,10 @@ import jinja2
 import yaml
 
 from experiments.composing import job, options_of
-from experiments.results.records import METRICS, recorded
+from experiments.results.records import METRICS, OWN_RECIPES, recorded
 from torchrec_gnn.reporting.layout import duration
 from torchrec_gnn.reporting.leaderboard import grouped
-from torchrec_gnn.reporting.published import Published, published_for
+from torchrec_gnn.reporting.published import Published, best_published, published_for
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "results.md"
@@ -36,7 +36,7 @@ def render(runs: list[dict[str, Any]] | None = None) -> str:
         ]
     whole = [run for run in runs if not any(run in curve["runs"] for curve in curves)]
     rows = []
-    for preset in options_of("experiment"):
+    for preset in sorted({*options_of("experiment")}.difference(OWN_RECIPES)):
         own = (run for run in whole if run["preset"] == preset)
         found = grouped(own, lambda run: (run["protocol"], *run["changes"]))
         for alike in found:
@@ -51,8 +51,14 @@ def render(runs: list[dict[str, Any]] | None = None) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    of_ours = sorted(
+        (run for run in runs if run["preset"] in OWN_RECIPES),
+        key=lambda run: (OWN_RECIPES.index(run["preset"]), -run["parameters"]),
+    )
+    recipes = grouped(of_ours, lambda run: (run["preset"], run["protocol"], *run["changes"]))
     helpers = {"pair": _pair, "gap": _gap, "ours": _ours, "duration": duration}
-    return template.render(rows=rows, curves=curves, mean=statistics.fmean, **helpers)
+    helpers |= {"mean": statistics.fmean, "best": best_published}
+    return template.render(rows=rows, recipes=recipes, curves=curves, **helpers)
 
 
 def _ours(runs: list[dict[str, Any]], epoch: int | None = None) -> list[float]:

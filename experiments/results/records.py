@@ -10,16 +10,17 @@ from torchrec_gnn.cli.records import PATHS
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import read_json
 from torchrec_gnn.reporting.jobs import GROUPS, Job, decisive, digest
-from torchrec_gnn.reporting.published import published_for_run
+from torchrec_gnn.reporting.published import published_for_run, split_of
 
 RUNS = Path(__file__).parent / "runs"
 METRICS = "recall@20", "ndcg@20"
+OWN_RECIPES = None, "fast"  # as presets
 
 
 def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
     preset, metrics = job.values.get("experiment"), job.metrics
-    if not (job.is_finished and preset):
-        raise InputError(f"{job.folder} is not a finished run of an experiment=PRESET")
+    if not (job.is_finished and (preset or job.values.get("model") == "hybrid")):
+        raise InputError(f"{job.folder} is no finished run of an experiment=PRESET or the hybrid")
     if not (hardware := metrics.get("hardware", hardware)):
         raise InputError(f"{job.folder} does not say what it ran on; add --hardware")
     changes = _changes(job, preset)
@@ -41,8 +42,17 @@ def record(job: Job, hardware: str | None = None, into: Path = RUNS) -> Path:
             if f"val/{METRICS[0]}" in row
         },
     }
+    if preset in OWN_RECIPES:
+        content |= {
+            "split": split_of(metrics),
+            "seconds": round(metrics["time/run_s"]),
+            "parameters": metrics["model/parameters"],
+            "alone": metrics.get("vectors/recall@20"),
+        }
     changed = [digest({"changes": changes})[:6]] if changes else []
-    path = into / "-".join([preset, *changed, metrics["protocol"], f"{content['seed']}.json"])
+    path = into / "-".join(
+        [preset or "hybrid", *changed, metrics["protocol"], f"{content['seed']}.json"]
+    )
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     return path
@@ -52,9 +62,9 @@ def recorded(folder: Path = RUNS) -> list[dict[str, Any]]:
     return [read_json(path) for path in sorted(folder.glob("*.json"))]
 
 
-def _changes(job: Job, preset: str) -> list[str]:
+def _changes(job: Job, preset: str | None) -> list[str]:
     """Taken from the config, since a resumed run's own command line does not show them."""
-    usual = choices(given := f"experiment={preset}")
+    usual = choices(given := f"experiment={preset}" if preset else "model=hybrid")
     parts = compose(given).model_dump(mode="json")
     groups = [
         f"{key}={job.values[key]}"

@@ -79,7 +79,7 @@ STUDIES = {
         "Training time against quality, for every model with its defaults",
         [
             "model=mf,sage,ngcf,lightgcn,ultragcn,simplex,youtubenet,pinsage",
-            "model=lightgcnpp,sgl,simgcl,xsimgcl,multvae",
+            "model=lightgcnpp,sgl,simgcl,xsimgcl,multvae,cosinegcn,hybrid",
             "model=popularity,itemknn,ease,gfcf,bspm,chebycf",
         ],
         ["time"],

@@ -20,6 +20,7 @@ from torchrec_gnn.losses import (
     Binary,
     DirectAU,
     Hinge,
+    HistorySoftmax,
     Softmax,
     UltraGCNLoss,
 )
@@ -233,3 +234,26 @@ def test_l2_over_layers_or_over_all_negatives(batch, mask, form):
     expected = sum(pairs) if form == "layers" else pairs[0] + negatives
     got = BPR(l2=form, l2_weight=0.3)(model(hetero(mask), batch))["l2"]
     assert_same_with_gradients(got, 0.3 * expected / (2 * ROWS), model.tables)
+
+
+@pytest.mark.parametrize(
+    ("per_user", "groups"),
+    [(10, [slice(0, 10)] * 4), (4, [slice(0, 4), slice(0, 4), slice(4, 7), slice(7, 10)])],
+)
+@pytest.mark.parametrize(("items", "tau"), [(ITEMS, 0.5), (2000, 1 / math.log(100))])
+def test_history_softmax(per_user, groups, items, tau):
+    mask, model = torch.rand(USERS, items) < 0.3, MF(USERS, items, 5).double()
+    graph, loss = Graph.of(hetero(mask)), HistorySoftmax(negatives_per_user=per_user)
+    loss.setup(graph)
+    batch = Batch(
+        torch.tensor([3, 0, 6, 1]), torch.randint(items, (4, 2)), torch.randint(items, (6,))
+    )
+    pool = torch.cat([batch.items[:, 1], batch.shared])
+    scores = unit(model.tables.user) @ unit(model.tables.item).T / tau
+    pairs = [
+        scores[user, pool[own]].exp().mean().log() - scores[user, item]
+        for user, own in zip(batch.users, groups, strict=True)
+        for item in mask[user].nonzero()[:, 0]
+    ]
+    got = loss(model(graph, loss.extend(batch)))["ranking"]
+    assert_same_with_gradients(got, torch.stack(pairs).mean(), list(model.parameters()))

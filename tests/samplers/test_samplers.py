@@ -11,6 +11,7 @@ from torchrec_gnn.samplers import (
     InBatchSampler,
     PopularitySampler,
     PPRSampler,
+    SharedPopularitySampler,
     SharedSampler,
     UniformSampler,
     ppr,
@@ -129,3 +130,17 @@ def test_edges_are_drawn_in_proportion_to_their_weights(epoch):
     batches = [batch for _ in range(500) for batch in sampler.batches(4, generator)]
     heavy = [b.users == (b.positives if b.queries is None else b.queries) for b in batches]
     assert torch.cat(heavy).float().mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_shared_negatives_follow_the_root_of_the_degree_and_spare_no_user():
+    mask = torch.arange(16).unsqueeze(1) < torch.tensor([16, 9, 4, 1])
+    batch = whole_epoch(SharedPopularitySampler(100_000, "each_user"), mask)
+    assert (batch.shared.bincount() / 100_000).tolist() == pytest.approx(
+        [0.4, 0.3, 0.2, 0.1], abs=0.01
+    )
+    assert (len(batch), batch.ignored) == (16, None)
+
+
+@pytest.mark.parametrize(("items", "count"), [(50, 1024), (8000, 2000)])
+def test_an_automatic_number_of_shared_negatives_grows_with_the_catalogue(items, count):
+    assert len(whole_epoch(SharedSampler("auto"), torch.eye(3, items).bool()).shared) == count

@@ -1,9 +1,12 @@
-"""Writes a run's vectors and ids as Parquet and .npy files. Their inner products are its scores."""
+"""Writes a run's vectors and ids as Parquet and .npy files. Their inner products are its scores,
+less the hybrid's filter.
+"""
 
 import sys
 
 from torchrec_gnn.cli.arguments import parser_for
 from torchrec_gnn.cli.imports import importing_torch
+from torchrec_gnn.cli.logs import log_to_terminal
 
 
 def main(arguments: list[str]) -> None:
@@ -14,7 +17,8 @@ def main(arguments: list[str]) -> None:
         from torchrec_gnn.serving import Recommender
 
     recommender = Recommender.load(options.run, options.trust, options.device)
-    recommender.export(options.output)
+    with log_to_terminal():
+        recommender.export(options.output)
     users, width = recommender.user_vectors.shape
     sizes = f"{users:,} users and {len(recommender.items):,} items, of width {width}"
     print(f"Wrote {sizes}, to {options.output}", file=sys.stderr)

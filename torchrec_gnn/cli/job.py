@@ -60,7 +60,7 @@ def train(job: JobConfig, folder: Path, tracker: "JobTracker") -> dict[str, Any]
     _protect_inputs(job, folder)
     with claim(folder, job.train.resume), log_to_file(folder / LOG):
         dataset = build("dataset", job.dataset)
-        model = build_model(job.model, dataset)
+        model = build_model(job.model, dataset, str(device))
         log.info(dataset)
         log.info(f"Training {job.model_name} on {device}, into {folder}")
         result = fit(

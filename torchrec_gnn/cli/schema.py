@@ -37,9 +37,11 @@ class JobConfig(Settings):
         return str(self.model.get("_target_")).rpartition(".")[2].lower()
 
 
-def build_model(options: dict[str, Any], dataset: Dataset) -> GraphRecommender:
+def build_model(
+    options: dict[str, Any], dataset: Dataset, device: str = "auto"
+) -> GraphRecommender:
     sizes = {name: getattr(dataset, name) for name in ("num_users", "num_items", "num_features")}
-    return build("model", options, **sizes)
+    return build("model", options, **sizes, fits_on=device)
 
 
 def build(group: str, options: dict[str, Any], **facts: Any) -> Any:

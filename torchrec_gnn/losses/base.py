@@ -8,7 +8,7 @@ from torchrec_gnn.losses.l2 import L2_FORMS, L2Form
 from torchrec_gnn.losses.scoring import BatchScores
 from torchrec_gnn.ops import Dropout
 from torchrec_gnn.options import Described, Fraction, NonNegative, OptionError, checked
-from torchrec_gnn.scores import Score, ScoreName, as_score
+from torchrec_gnn.scores import Dot, Score, ScoreName, as_score
 
 
 class Loss(nn.Module, Described):
@@ -22,6 +22,9 @@ class Loss(nn.Module, Described):
         dropout: On the user's vector, after a cosine has normalised it.
         contrast: A further term, between the two views of a model that has them.
     """
+
+    steps_per_epoch: int | None = None
+    """If set, what `train.batch_size=auto` aims at."""
 
     @checked
     def __init__(
@@ -42,6 +45,10 @@ class Loss(nn.Module, Described):
             )
         self.l2, self.l2_weight, self.dropout = l2, l2_weight, Dropout(dropout)
         self.contrast = contrast
+
+    def require_inner_product(self, reason: str) -> None:
+        if not isinstance(self.score, Dot):
+            raise OptionError(f"score: should be dot or cosine, since this loss {reason}")
 
     def setup(self, graph: Graph) -> None:
         """Reads what the loss needs of the training graph, before the first step."""

@@ -9,8 +9,8 @@ from torch import Tensor
 from torchrec_gnn.losses.base import Loss
 from torchrec_gnn.losses.scoring import BatchScores
 from torchrec_gnn.ops import linear, take, unit
-from torchrec_gnn.options import NonNegative, OptionError, Positive, checked
-from torchrec_gnn.scores import Dot, Score, ScoreName
+from torchrec_gnn.options import NonNegative, Positive, checked
+from torchrec_gnn.scores import Score, ScoreName
 
 
 class SSM(Loss):
@@ -66,8 +66,7 @@ class DirectAU(Loss):
     @checked
     def __init__(self, uniformity_weight: NonNegative = 2.0, **common: Any) -> None:
         super().__init__(**common)
-        if not isinstance(self.score, Dot):
-            raise OptionError("score: should be dot or cosine, since this loss would not train it")
+        self.require_inner_product("would not train it")
         self.uniformity_weight = uniformity_weight
 
     def terms(self, scores: BatchScores) -> dict[str, Tensor]:

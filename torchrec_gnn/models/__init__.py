@@ -1,8 +1,10 @@
 """Encoders from a user-item graph to vectors. They hold no loss and see no config."""
 
 from torchrec_gnn.models.base import GraphRecommender, TableRecommender
+from torchrec_gnn.models.cosinegcn import CosineGCN
 from torchrec_gnn.models.ease import EASE
 from torchrec_gnn.models.filters import BSPM, GFCF, ChebyCF
+from torchrec_gnn.models.hybrid import Hybrid
 from torchrec_gnn.models.itemknn import ItemKNN
 from torchrec_gnn.models.lightgcn import LightGCN
 from torchrec_gnn.models.lightgcnpp import LightGCNpp
@@ -27,7 +29,9 @@ __all__ = [
     "SAGE",
     "SGL",
     "ChebyCF",
+    "CosineGCN",
     "GraphRecommender",
+    "Hybrid",
     "ItemKNN",
     "LightGCN",
     "LightGCNpp",

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import ClassVar, Literal
 
 from torch import Tensor, nn
@@ -8,10 +9,12 @@ from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.nn.base import WeightedSumPassing
 from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import take
+from torchrec_gnn.ops import Pattern, SparseMatrix, take
 from torchrec_gnn.options import Count, Described, Positive, checked
 
 Init = Literal["xavier"] | Positive
+Scorer = Callable[[SparseMatrix], Tensor]
+"""Histories × items to their scores, as a new dense tensor."""
 
 
 class GraphRecommender(WeightedSumPassing, Described):
@@ -27,6 +30,8 @@ class GraphRecommender(WeightedSumPassing, Described):
         "item_embedding.weight": "item",
     }
     """The parameters that have a row for each of something, which a warm start matches by id."""
+    fitted: ClassVar[tuple[str, ...]] = ()
+    """The buffers that belong to one run's data, which a warm start leaves behind."""
 
     def forward(
         self, data: HeteroData | Graph, batch: Batch | None = None
@@ -55,6 +60,18 @@ class GraphRecommender(WeightedSumPassing, Described):
 
     def start_from(self, graph: Graph) -> None:
         """Sets any starting weights that depend on the data. Follows `reset_parameters`."""
+
+    def tune(self, graph: Graph, held_out: Pattern) -> dict[str, Tensor]:
+        """Once trained: values for any buffers that are chosen on a hold-out of users × items."""
+        return {}
+
+    @property
+    def ranks_by_vectors(self) -> bool:
+        """If not, it ranks by its `scorer`."""
+        return self.has_vectors
+
+    def scorer(self, graph: Graph) -> Scorer:
+        raise NotImplementedError
 
     def pool_history(self, items: Tensor, history: Edges) -> Tensor:
         """The model's own message step: each user as the mean of their items' vectors."""

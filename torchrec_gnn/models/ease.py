@@ -2,6 +2,7 @@ import psutil
 import torch
 from torch import Tensor
 
+from torchrec_gnn.devices import total_memory
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.training_free import TrainingFree, as_columns, rows_of
@@ -35,8 +36,7 @@ class EASE(TrainingFree):
         super().check(graph)
         self._refuse_unless_within(psutil.virtual_memory().available, "memory")
         if (device := graph.interactions.row.device).type == "cuda":
-            total = torch.cuda.get_device_properties(device).total_memory
-            self._refuse_unless_within(total, f"memory on {device}")
+            self._refuse_unless_within(total_memory(device), f"memory on {device}")
 
     @torch.no_grad()
     def start_from(self, graph: Graph) -> None:

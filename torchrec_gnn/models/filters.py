@@ -16,6 +16,7 @@ from torch import Tensor
 
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.training_free import TrainingFree, as_columns
+from torchrec_gnn.nn.base import WeightedSumPassing
 from torchrec_gnn.ops import SparseMatrix, chebyshev, leading_eigenvectors, spmm
 from torchrec_gnn.options import Count, NonNegative, Positive, Real, Whole, checked
 
@@ -54,21 +55,21 @@ class GraphFilter(TrainingFree):
 
     @torch.no_grad()
     def start_from(self, graph: Graph) -> None:
-        operator = partial(self._times_p, graph)
+        operator = partial(times_p, self, graph)
         if self.basis.numel():
             leading_eigenvectors(operator, self.basis)
         if self.answers.numel():
-            scaled = self.basis * _degree_power(graph, self.powers[1], self.basis)
+            scaled = self.basis * item_degrees(graph, self.powers[1], self.basis)
             self.answers.copy_(chebyshev(operator, self.ideal, scaled))
 
     def scores(self, graph: Graph, histories: SparseMatrix) -> Tensor:
         def scaled(power: float) -> SparseMatrix:
-            factors = _degree_power(graph, -power, self.basis)[histories.pattern.col, 0]
+            factors = item_degrees(graph, -power, self.basis)[histories.pattern.col, 0]
             return SparseMatrix(histories.pattern, histories.weight * factors)
 
-        own, other = (_degree_power(graph, power, self.basis) for power in self.powers)
+        own, other = (item_degrees(graph, power, self.basis) for power in self.powers)
         columns = as_columns(scaled(self.powers[0]))
-        scores = chebyshev(partial(self._times_p, graph), self.linear, columns).mul_(own)
+        scores = chebyshev(partial(times_p, self, graph), self.linear, columns).mul_(own)
         if self.basis.numel():
             low = spmm(scaled(self.powers[1]), self.basis).T
             if self.answers.numel():
@@ -76,10 +77,6 @@ class GraphFilter(TrainingFree):
             else:
                 scores.addcmul_(self.basis @ low, other, value=self.ideal[0])
         return scores.T.contiguous()
-
-    def _times_p(self, graph: Graph, x: Tensor) -> Tensor:
-        matrix = graph.to_users.normalized(0.5, 0.5, x.dtype)
-        return self.send(matrix.transposed, self.send(matrix, x)[0])[0]
 
 
 class GFCF(GraphFilter):
@@ -154,17 +151,27 @@ class ChebyCF(GraphFilter):
         flatness: Positive = 1.5,
         degree_power: Real = 0.4,
     ) -> None:
-        # As in the authors' code: the plateau is read, rounded, at other points than it is fitted.
-        read_at = series.chebpts2(order + 1).round(3)
-        plateau = ((1 - np.sign(read_at) * abs(read_at) ** flatness) / 2).round(3)
-        linear = series.chebfit(series.chebpts1(order + 1), plateau, order).tolist()
         super().__init__(
             num_items,
             _rank(rank, num_items, 512),
-            linear,
+            plateau(order, flatness),
             [ideal_weight],
             (degree_power, degree_power),
         )
+
+
+def plateau(order: int, flatness: float) -> list[float]:
+    """ChebyCF's weights. As in its authors' code, the curve is read, rounded, at other points than
+    it is fitted.
+    """
+    read_at = series.chebpts2(order + 1).round(3)
+    values = ((1 - np.sign(read_at) * abs(read_at) ** flatness) / 2).round(3)
+    return series.chebfit(series.chebpts1(order + 1), values, order).tolist()
+
+
+def times_p(layer: WeightedSumPassing, graph: Graph, x: Tensor) -> Tensor:
+    matrix = graph.to_users.normalized(0.5, 0.5, x.dtype)
+    return layer.send(matrix.transposed, layer.send(matrix, x)[0])[0]
 
 
 def _rank(rank: Rank, num_items: int, papers: int) -> int:
@@ -181,7 +188,7 @@ def _weights(polynomial: Chebyshev) -> list[float]:
     return polynomial.coef.astype(float).tolist()
 
 
-def _degree_power(graph: Graph, power: float, like: Tensor) -> Tensor:
-    """[items, 1]. An item without training pairs gets 0."""
+def item_degrees(graph: Graph, power: float, like: Tensor) -> Tensor:
+    """[items, 1], raised to `power`. An item without training pairs gets 0."""
     degree = graph.to_items.target_degree(like.dtype)
     return torch.where(degree > 0, degree**power, 0)

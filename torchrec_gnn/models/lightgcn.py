@@ -81,8 +81,9 @@ class LightGCN(TableRecommender):
 
     def read_out(self, layers: list[Pair]) -> Pair:
         def total(side: tuple[Tensor, ...]) -> Tensor:
-            result = side[0] * self.layer_weights[0]
-            for layer, weight in zip(side[1:], self.layer_weights[1:], strict=True):
+            terms = [term for term in zip(side, self.layer_weights, strict=True) if term[1]]
+            result = terms[0][0] * terms[0][1]
+            for layer, weight in terms[1:]:
                 result = torch.add(result, layer, alpha=weight)
             return result
 

@@ -1,12 +1,15 @@
 """The base of the models that are computed from the graph in one go, and have no vectors."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from torchrec_gnn.batch import Request, Vectors
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.base import GraphRecommender, check_num_items
+from torchrec_gnn.models.base import GraphRecommender, Scorer, check_num_items
 from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.ops import Pattern, SparseMatrix, TopK, in_blocks, top_k_of_scores
 from torchrec_gnn.options import Count, checked
@@ -30,14 +33,12 @@ class TrainingFree(GraphRecommender):
         """[histories, items], as a new tensor."""
         raise NotImplementedError
 
-    @torch.no_grad()
+    def scorer(self, graph: Graph) -> Scorer:
+        return partial(self.scores, graph)
+
     def top_k(self, graph: Graph, users: Tensor, k: int, seen: Pattern) -> TopK:
         """The best items for these users of the graph, outside their rows of `seen`."""
-
-        def best(rows: Tensor) -> TopK:
-            return top_k_of_scores(self.scores(graph, rows_of(graph.to_users, rows)), k, seen, rows)
-
-        return TopK(*in_blocks(best, rows_per_block(graph), users))
+        return top_k_by_history(self.scorer(graph), graph.to_users, users, k, seen)
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
         raise InputError(f"{type(self).__name__} scores items from a history, and has no vectors")
@@ -53,9 +54,23 @@ class Popularity(TrainingFree):
         return graph.to_items.target_degree(histories.weight.dtype).T.repeat(histories.shape[0], 1)
 
 
-def rows_per_block(graph: Graph) -> int:
-    rows = max(1, MAX_BLOCK_SCORES // max(graph.num_items, graph.num_users))
-    return 1 << rows.bit_length() - 1
+def top_k_by_history(scorer: Scorer, histories: Edges, rows: Tensor, k: int, seen: Pattern) -> TopK:
+    def best(own: SparseMatrix, own_rows: Tensor) -> TopK:
+        return top_k_of_scores(scorer(own), k, seen, own_rows)
+
+    return TopK(*by_blocks_of(histories, rows, best, rows))
+
+
+@torch.no_grad()
+def by_blocks_of(
+    histories: Edges, rows: Tensor, work: Callable, given: Tensor, users: int = 0
+) -> list[Tensor]:
+    """`work` on these rows of `histories` and their part of `given`, few enough at a time to hold
+    a number for every item, or every user of a graph that has so many `users`.
+    """
+    size = max(1, MAX_BLOCK_SCORES // max(*histories.pattern.shape, users))
+    size = 1 << size.bit_length() - 1
+    return in_blocks(lambda own, part: work(rows_of(histories, own), part), size, rows, given)
 
 
 def rows_of(edges: Edges, rows: Tensor) -> SparseMatrix:

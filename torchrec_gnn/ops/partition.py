@@ -13,8 +13,11 @@ CPU_BLOCK, GPU_BLOCK = 2**19, 2**26
 MIN_ROWS = 64  # fewer would read all the keys again for too little work
 
 
-def log_partition(queries: Tensor, keys: Tensor, weights: Tensor, counted: Tensor) -> Tensor:
-    """`Σ_q weights[q] · ln Σ_k exp(queries[q] · keys[k])`, over the keys that are `counted`."""
+def log_partition(
+    queries: Tensor, keys: Tensor, weights: Tensor, counted: Tensor | None = None
+) -> Tensor:
+    """`Σ_q weights[q] · ln Σ_k exp(queries[q] · keys[k])`, over all keys or those `counted`."""
+    counted = keys.new_ones(len(keys)) if counted is None else counted
     return _LogPartition.apply(queries, keys, weights, counted)
 
 

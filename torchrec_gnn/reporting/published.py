@@ -19,11 +19,20 @@ class Published(NamedTuple):
 
 def published_for_run(config: dict[str, Any], metrics: dict[str, Any]) -> Published | None:
     """Only under the papers' protocol, and on data that has exactly a published split's sizes."""
+    split = split_of(metrics)
+    return published_for(config, split) if split and metrics["protocol"] == "paper" else None
+
+
+def split_of(metrics: dict[str, Any]) -> str | None:
     sizes = [metrics.get(key) for key in SIZES]
-    for split, known in _table()["splits"].items():
-        if sizes == known and metrics["protocol"] == "paper":
-            return published_for(config, split)
-    return None
+    return next((split for split, known in _table()["splits"].items() if sizes == known), None)
+
+
+def best_published(split: str) -> tuple[list[float], str]:
+    """The figures with the highest recall on this split, and whose they are."""
+    known = [variant for variant in _table()["variants"] if split in variant["figures"]]
+    best = max(known, key=lambda variant: variant["figures"][split][0])
+    return best["figures"][split], best["when"]["model"]
 
 
 def published_for(config: dict[str, Any], split: str) -> Published | None:

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 EpochScheme = Literal["user", "edge", "filtered_edge", "item", "each_user"]
 
+WEIGHT_STEPS = 256  # per unit of weight; exact draws need whole numbers
+
 
 class Sampler(Described):
     """The base of every sampler. It draws users and positives; a subclass draws the `negatives`.
@@ -91,6 +93,12 @@ class Sampler(Described):
         if self.filtered:
             return self.allowed.draw(users, count, generator)
         return draw_any(self.graph.num_items, (len(users), count), generator)
+
+    def weighted_by_degree(self, power: float) -> AbsentColumns:
+        """The items that the epoch allows each user, to draw by their degree to this power."""
+        # An untouched item keeps a sliver, as it may be the only negative that a user has.
+        weights = (self.graph.item_degree.double() ** power * WEIGHT_STEPS).round().clamp(min=1)
+        return AbsentColumns(self.excluded, weights.long())
 
     def _usable_users(self, graph: Graph) -> Tensor:
         needed = 2 if self.epoch == "item" else 1

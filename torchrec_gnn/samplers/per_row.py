@@ -3,11 +3,8 @@
 from torch import Generator, Tensor
 
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.ops import AbsentColumns
 from torchrec_gnn.options import Count, UpToOne, checked
 from torchrec_gnn.samplers.base import EpochScheme, Sampler
-
-WEIGHT_STEPS = 256  # per unit of weight; exact draws need whole numbers
 
 
 class UniformSampler(Sampler):
@@ -29,9 +26,7 @@ class PopularitySampler(Sampler):
 
     def setup(self, graph: Graph) -> None:
         super().setup(graph)
-        # An untouched item keeps a sliver, as it may be the only negative that a user has.
-        weights = (graph.item_degree.double() ** self.power * WEIGHT_STEPS).round().clamp(min=1)
-        self.by_popularity = AbsentColumns(self.excluded, weights.long())
+        self.by_popularity = self.weighted_by_degree(self.power)
 
     def negatives(self, users: Tensor, generator: Generator) -> Tensor:
         return self.by_popularity.draw(users, self.num_negatives, generator)

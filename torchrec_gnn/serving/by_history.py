@@ -1,17 +1,19 @@
-"""Serving a training-free model, whose queries are histories where others' are vectors."""
+"""Serving a model with a scorer, whose queries are histories where others' are vectors."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torchrec_gnn.models.training_free import TrainingFree, as_columns, rows_of, rows_per_block
+from torchrec_gnn.models.base import Scorer
+from torchrec_gnn.models.training_free import as_columns, by_blocks_of
 from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, SparseMatrix, TopK, in_blocks, spmm, top_k_of_scores
+from torchrec_gnn.ops import Pattern, SparseMatrix, TopK, spmm, top_k_of_scores
 from torchrec_gnn.serving.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -26,8 +28,8 @@ class Histories(NamedTuple):
 class HistoryRanking(Ranking):
     """It is also what makes its own queries, as `ByVectors` is for the other rankings."""
 
-    def __init__(self, model: TrainingFree, graph: Graph, known: Pattern) -> None:
-        self.model, self.graph, self.known = model, graph, known
+    def __init__(self, scorer: Scorer, graph: Graph, known: Pattern) -> None:
+        self.scorer, self.graph, self.known = scorer, graph, known
         self.untrained, self.bias = graph.item_degree == 0, None
         self.ranking = self.similarity = self
         # A user's history is what the model learnt of them, or else all that is known.
@@ -51,8 +53,12 @@ class HistoryRanking(Ranking):
         """Each as a history of its own, and whether it says anything."""
         rows = torch.arange(len(items), device=items.device)
         queries = self.of_histories(Pattern(rows, items, (len(items), self.graph.num_items)))
-        of_trained_users = self.known.col[self.graph.user_degree[self.known.row] > 0]
-        return queries, torch.isin(items, of_trained_users)
+        return queries, self._has_trained_users[items]
+
+    @cached_property
+    def _has_trained_users(self) -> Tensor:
+        items = self.known.col[self.graph.user_degree[self.known.row] > 0]
+        return torch.bincount(items, minlength=self.graph.num_items) > 0
 
     def scores(self, vectors: Histories, items: Tensor) -> Tensor:
         return self._in_blocks(lambda scores, own: [scores.gather(1, own)], vectors, items)[0]
@@ -67,18 +73,16 @@ class HistoryRanking(Ranking):
 
         return TopK(*self._in_blocks(best, vectors, rows))
 
-    @torch.no_grad()
     def _in_blocks(self, work: Callable, queries: Histories, given: Tensor) -> list[Tensor]:
-        def of_block(rows: Tensor, own: Tensor) -> list[Tensor]:
-            histories = self._standing_in(rows_of(queries.edges, rows))
-            scores, is_empty = (
-                self.model.scores(self.graph, histories),
-                histories.pattern.row_lengths == 0,
+        def of_block(histories: SparseMatrix, own: Tensor) -> list[Tensor]:
+            histories = self._standing_in(histories)
+            scores = self.scorer(histories)
+            scores[histories.pattern.row_lengths == 0] = (
+                self.graph.item_degree / self.graph.num_users
             )
-            scores[is_empty] = self.graph.item_degree / self.graph.num_users
             return work(self._adjusted(scores, None) if self.untrained.any() else scores, own)
 
-        return in_blocks(of_block, rows_per_block(self.graph), queries.rows, given)
+        return by_blocks_of(*queries, of_block, given, self.graph.num_users)
 
     def _standing_in(self, histories: SparseMatrix) -> SparseMatrix:
         """With each untrained item's weight shared out over its users' trained items."""

@@ -25,9 +25,9 @@ FILES = [
 
 
 def export(recommender: Recommender, folder: Path) -> None:
-    matrices = recommender.user_vectors, recommender.ranking.items
-    if not isinstance(recommender.ranking, DotRanking):
-        name = type(recommender.ranking.score).__name__
+    matrices = recommender.user_vectors, recommender.by_vectors.ranking.items
+    if not isinstance(recommender.by_vectors.ranking, DotRanking):
+        name = type(recommender.by_vectors.ranking.score).__name__
         raise InputError(f"this run ranks by {name}, which no inner product of vectors can replace")
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} exists; choose another folder")
@@ -40,10 +40,23 @@ def export(recommender: Recommender, folder: Path) -> None:
         raise
 
 
+def without_filter(recalls: dict[str, float], protocol: str) -> str:
+    ks = [key.partition("@")[2] for key in recalls if key.startswith("vectors/")]
+    k = "20" if "20" in ks else ks[0]
+    return (
+        f"These are the encoder's vectors, without the graph filter. Alone they reach a test "
+        f"Recall@{k} of {recalls[f'vectors/recall@{k}']:.4f}, and with the filter "
+        f"{recalls[f'test/recall@{k}']:.4f} (protocol={protocol})."
+    )
+
+
 def _write(recommender: Recommender, matrices: tuple[Tensor, Tensor], folder: Path) -> None:
     ids = recommender.users, recommender.items
     titles = {} if recommender.dataset.titles is None else {"title": recommender.dataset.titles}
-    details: list[dict] = [{}, titles | {"trained": ~recommender.ranking.untrained.cpu().numpy()}]
+    details: list[dict] = [
+        {},
+        titles | {"trained": ~recommender.by_vectors.ranking.untrained.cpu().numpy()},
+    ]
     for side, own, matrix, more in zip(SIDES, ids, matrices, details, strict=True):
         vectors = np.ascontiguousarray(matrix.cpu().numpy())
         for name, array in (f"{side}s", vectors), (f"{side}_ids", np.array(own)):

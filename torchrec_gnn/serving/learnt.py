@@ -23,20 +23,21 @@ class Learnt(NamedTuple):
     vectors: dict[str, Tensor]
     score: Score
     embeds_new_items: bool
-    training_free: SavedRun | None = None
-    """In place of the vectors, the run of a model that has none."""
+    by_history: SavedRun | None = None
+    """The run, if its model does not rank by the vectors, or has none."""
 
     @staticmethod
     def of(run: SavedRun) -> Learnt:
         score, protocol = run.loss.ranking_score, run.recipe["protocol"]
-        if not run.model.has_vectors:
-            return Learnt(run.dataset, protocol, {}, score, False, run)
-        return Learnt(run.dataset, protocol, run.embed(), score, run.model.embeds_new_items)
+        model = run.model
+        vectors = run.embed() if model.has_vectors else {}
+        by_history = None if model.ranks_by_vectors else run
+        return Learnt(run.dataset, protocol, vectors, score, model.embeds_new_items, by_history)
 
     @staticmethod
     def read(folder: str | Path, trust: bool) -> Learnt:
         saved = read_run(folder)
-        if (served := saved.get("served")) is None:  # format 1, a learnt score, or no vectors
+        if (served := saved.get("served")) is None:  # format 1, a learnt score, or a scorer
             from torchrec_gnn.training import SavedRun
 
             return Learnt.of(SavedRun.of(saved, trust))

@@ -20,7 +20,7 @@ class Queries(NamedTuple):
     labels: list[str]
     """What the first column shows for each."""
     vectors: Any
-    """From `Ranking.queries`; for a training-free model, histories."""
+    """From `Ranking.queries`; for a model with a scorer, histories."""
     excluded: Pattern
     rows: Tensor
     """Each query's row of `excluded`."""

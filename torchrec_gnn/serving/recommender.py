@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,8 @@ from torchrec_gnn.serving.recommendations import Recommendations
 if TYPE_CHECKING:
     from torchrec_gnn.serving.by_history import HistoryRanking
 
+log = logging.getLogger(__name__)
+
 Id = str | int
 Ids = Id | Iterable[Id]
 
@@ -40,15 +44,16 @@ class Recommender:
         if dataset.rejected.numel():
             pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
             self.seen = self._pattern(pairs, dataset.num_users)
+        self._learnt, self._known = learnt, known
         self._source: ByVectors | HistoryRanking
-        if (run := learnt.training_free) is None:
-            trained = self._pattern(plan(dataset, learnt.protocol).final_train, dataset.num_users)
-            self._source = ByVectors(learnt, trained, known)
+        if (run := learnt.by_history) is None:
+            self._source = self.by_vectors
         else:
             from torchrec_gnn.serving import by_history  # imports PyG
 
-            model: Any = run.model.to(self.device)
-            self._source = by_history.HistoryRanking(model, run.graph(self.device), known)
+            graph = run.graph(self.device)
+            scorer = run.model.to(self.device).scorer(graph)
+            self._source = by_history.HistoryRanking(scorer, graph, known)
         self.ranking: Ranking = self._source.ranking
 
     @staticmethod
@@ -64,12 +69,18 @@ class Recommender:
     def items(self) -> list[str]:
         return self.dataset.items.ids
 
+    @cached_property
+    def by_vectors(self) -> ByVectors:
+        learnt = self._learnt
+        if learnt.by_history is not None and not learnt.vectors:
+            name = type(learnt.by_history.model).__name__
+            raise InputError(f"{name} scores items from a history, and has no vectors to export")
+        trained = self._pattern(plan(self.dataset, learnt.protocol).final_train, len(self.users))
+        return ByVectors(learnt, trained, self._known)
+
     @property
     def user_vectors(self) -> Tensor:
-        if not isinstance(self._source, ByVectors):
-            name = type(self._source.model).__name__
-            raise InputError(f"{name} scores items from a history, and has no vectors to export")
-        return self._source.users
+        return self.by_vectors.users
 
     def recommend(
         self,
@@ -130,8 +141,9 @@ class Recommender:
         """
         _check_count("k", k)
         ids = _listed("item", item)
-        positions, ranking = self._positions("item", ids), self._source.similarity
-        vectors, is_known = self._source.of_items(positions)
+        source = self.by_vectors if self._learnt.vectors else self._source
+        positions, ranking = self._positions("item", ids), source.similarity
+        vectors, is_known = source.of_items(positions)
         if not is_known.all():
             lonely = ids[int(is_known.int().argmin())]
             raise InputError(f"neither item {lonely!r} nor any of its users was trained on")
@@ -142,10 +154,15 @@ class Recommender:
         return Recommendations(ids, found, self.dataset)
 
     def export(self, folder: str | Path) -> None:
-        """Writes vectors whose inner products are the scores of `recommend`."""
-        from torchrec_gnn.serving.export import export  # imports DuckDB
+        """Writes vectors whose inner products are the scores of `recommend`.
+
+        The hybrid's leave its filter out, and a warning says what they reach alone.
+        """
+        from torchrec_gnn.serving.export import export, without_filter  # imports DuckDB
 
         export(self, Path(folder).expanduser())
+        if (run := self._learnt.by_history) is not None:
+            log.warning(without_filter(run.recalls, self._learnt.protocol))
 
     def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
         if histories is None:

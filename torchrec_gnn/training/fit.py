@@ -1,5 +1,6 @@
 """The one call that trains, tests and saves a model."""
 
+import time
 from contextlib import nullcontext
 
 import torch
@@ -9,10 +10,11 @@ from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.files import METRICS, MODEL
-from torchrec_gnn.losses import BPR, Loss
+from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.options import Folder, Seed, checked
-from torchrec_gnn.samplers import Sampler, UniformSampler
+from torchrec_gnn.samplers import Sampler
+from torchrec_gnn.training.defaults import completed
 from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.one_go import OneGo
 from torchrec_gnn.training.result import Result
@@ -42,14 +44,15 @@ def fit(
     A training-free model is fitted in one go, and needs no loss, sampler or `train`.
 
     Args:
-        loss: Defaults to `BPR()`.
+        loss: Defaults to `BPR()`, and for `Hybrid` and `CosineGCN` to `HistorySoftmax()`, which
+            brings its own defaults for `sampler` and `train`.
         sampler: Defaults to `UniformSampler()`.
         train: `TrainSettings`, or a dict of them.
         eval: `EvalSettings`, or a dict of them.
         folder: Where checkpoints and results go. Without it, nothing is written.
     """
-    train, eval, tracker = train or TrainSettings(), eval or EvalSettings(), tracker or Tracker()
-    loss, sampler = loss or BPR(), sampler or UniformSampler()
+    eval, tracker, start = eval or EvalSettings(), tracker or Tracker(), time.perf_counter()
+    loss, sampler, train = completed(model, loss, sampler, train)
     recipe = Recipe(dataset, model, loss, sampler, protocol, seed, train, eval)
     folder = folder and folder.expanduser()
     with nullcontext() if folder is None else claim(folder, train.resume):
@@ -60,9 +63,9 @@ def fit(
         tracker.start(recipe.describe())
         try:
             result = run.execute(tracker)
+            result.metrics["time/run_s"] = time.perf_counter() - start
             if folder is not None:
-                epoch = result.metrics["best_epoch"]
-                save_run(folder, recipe, run.graph, run.dataset, epoch)
+                save_run(folder, recipe, run.graph, run.dataset, result.metrics)
                 result.write(folder)
         except BaseException:
             tracker.finish(None, None)

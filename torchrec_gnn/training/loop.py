@@ -41,7 +41,7 @@ class Trainer:
         model.check(self.graph)
         sampler.setup(self.graph)
         loss.setup(self.graph)
-        self.batch_size = settings.rows_per_batch(sampler.num_rows)
+        self.batch_size = settings.rows_per_batch(sampler.num_rows, loss.steps_per_epoch)
         if self.batch_size < sampler.min_batch_size:
             raise InputError(
                 f"{type(sampler).__name__} needs train.batch_size={sampler.min_batch_size} or more"

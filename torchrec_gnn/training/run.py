@@ -22,13 +22,14 @@ from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.models.base import reset_submodules
 from torchrec_gnn.samplers import Sampler
+from torchrec_gnn.scores import Score
 from torchrec_gnn.training.folder import Checkpoints, died_before_saving
 from torchrec_gnn.training.loop import Trainer
 from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.settings import EvalSettings, TrainSettings
 from torchrec_gnn.training.start import WarmStart
-from torchrec_gnn.training.testing import evaluator_on, measure, prefixed
+from torchrec_gnn.training.testing import evaluate, evaluator_on, measure, prefixed
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -95,17 +96,23 @@ class Run:
     def graph(self) -> Graph:
         return self.trainer.graph
 
+    @property
+    def _tested(self) -> tuple[GraphRecommender, Score, Graph]:
+        return self.recipe.model, self.recipe.loss.ranking_score, self.graph
+
     def execute(self, tracker: Tracker) -> Result:
         """Leaves the final weights in the model."""
         try:
-            best, history = self._choose(tracker)
+            pairs = self.plan.train, self.plan.choose_on
+            evaluator = evaluator_on(self.graph, *pairs, self.recipe.eval.ks)
+            best, history = self._choose(tracker, evaluator)
+            self.trainer.learnt.load_state_dict(best.weights)
+            tuned = self._tune(evaluator, best)
             if self.recipe.protocol == "refit":
-                self._refit(best.path)
-            else:
-                self.trainer.learnt.load_state_dict(best.weights)
+                self._refit(best.path, tuned)
             result = self._test(best, history)
             if self.recipe.protocol == "final":
-                self._refit(best.path)
+                self._refit(best.path, tuned)
             self.trainer.learnt.eval()
             return result
         except DivergedError as error:
@@ -114,11 +121,10 @@ class Run:
                 f"{self.recipe.train.lr:g}. Earlier checkpoints are untouched"
             ) from None
 
-    def _choose(self, tracker: Tracker) -> tuple[Selection, list[dict[str, float]]]:
+    def _choose(
+        self, tracker: Tracker, evaluator: Evaluator
+    ) -> tuple[Selection, list[dict[str, float]]]:
         train, progress, trainer = self.recipe.train, self.progress, self.trainer
-        evaluator = evaluator_on(
-            trainer.graph, self.plan.train, self.plan.choose_on, self.recipe.eval.ks
-        )
         for row in progress.history:
             tracker.log(row)
         if progress.best.is_settled(train.patience):
@@ -151,7 +157,17 @@ class Run:
             history.append((history.pop() if history else {}) | row)
         return best, history
 
-    def _refit(self, path: list[int]) -> None:
+    @torch.no_grad()
+    def _tune(self, evaluator: Evaluator, best: Selection) -> dict[str, Tensor]:
+        """The model must have the best weights. It and `best.metrics` take on what it chooses."""
+        model = self.recipe.model.eval()
+        if tuned := model.tune(self.graph, evaluator.relevant):
+            model.load_state_dict(tuned, strict=False)
+            best.metrics = evaluate(evaluator, *self._tested)
+            log.info(f"Tuned: {self._shown(best.metrics)}")
+        return tuned
+
+    def _refit(self, path: list[int], tuned: dict[str, Tensor]) -> None:
         """Repeats the epochs that led to the chosen weights, each at its learning rate."""
         pairs = "all pairs" if self.recipe.protocol == "final" else "train and hold-out"
         log.info(f"Training again on {pairs}, for the chosen {len(path)} epochs.")
@@ -163,12 +179,12 @@ class Run:
         for _ in self._epochs("refit", len(path)):
             pass
         self._save("refit", force=True)
+        self.recipe.model.load_state_dict(tuned, strict=False)
 
     def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:
-        recipe, trainer = self.recipe, self.trainer
-        tested = recipe.model, recipe.loss.ranking_score, trainer.graph
+        recipe = self.recipe
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
-        metrics, breakdown = measure(*tested, self.dataset, recipe.protocol, recipe.eval)
+        metrics, breakdown = measure(*self._tested, self.dataset, recipe.protocol, recipe.eval)
         metrics |= {
             **prefixed("val", best.metrics),
             "best_epoch": best.epoch,
@@ -195,10 +211,15 @@ class Run:
         metrics = evaluator.of_vectors(self.trainer.embed(), score)
         if is_best := best.consider(epoch, metrics):
             best.weights, best.path = self.trainer.weights(), list(self.trainer.path)
-        split = "test" if self.recipe.protocol == "paper" else "hold-out"
-        value = f"{monitored(metrics, best.monitor):.4f}" + (" (best)" if is_best else "")
-        log.info(f"Epoch {epoch}: {split} {best.monitor} {value}")
+        log.info(f"Epoch {epoch}: {self._shown(metrics)}" + (" (best)" if is_best else ""))
         return prefixed("val", metrics)
+
+    def _shown(self, metrics: dict[str, float]) -> str:
+        split, monitor = (
+            "test" if self.recipe.protocol == "paper" else "hold-out",
+            self.recipe.eval.monitor,
+        )
+        return f"{split} {monitor} {monitored(metrics, monitor):.4f}"
 
     def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
         recipe, data = self.recipe, self.dataset.graph(pairs)

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ class SavedRun:
     recipe: dict[str, Any]
     best_epoch: int | None = None
     """None in format 1."""
+    recalls: dict[str, float] = field(default_factory=dict)
+    """As in `metrics.json`, from format 3 on."""
 
     @staticmethod
     def of(saved: dict[str, Any], trust: bool) -> "SavedRun":
@@ -43,7 +45,8 @@ class SavedRun:
         recipe = saved["recipe"]
         model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
         _learnt(model, loss).eval().load_state_dict(saved["weights"])
-        return SavedRun(model, loss, from_plain(saved["dataset"]), recipe, saved.get("best_epoch"))
+        outcome = saved.get("best_epoch"), saved.get("recalls", {})
+        return SavedRun(model, loss, from_plain(saved["dataset"]), recipe, *outcome)
 
     def graph(self, device: torch.device | str = "cpu") -> Graph:
         """What the model learnt from."""
@@ -74,17 +77,20 @@ class SavedRun:
         return metrics if self.best_epoch is None else metrics | {"best_epoch": self.best_epoch}
 
 
-def save_run(folder: Path, recipe: Recipe, graph: Graph, dataset: Dataset, epoch: int) -> None:
+def save_run(
+    folder: Path, recipe: Recipe, graph: Graph, dataset: Dataset, metrics: dict[str, Any]
+) -> None:
     model, learnt = recipe.model, _learnt(recipe.model, recipe.loss)
     weights = {name: weight.cpu() for name, weight in learnt.state_dict().items()}
     content = {
         "recipe": recipe.describe(),
         "weights": weights,
-        "best_epoch": epoch,
+        "best_epoch": metrics["best_epoch"],
+        "recalls": {key: value for key, value in metrics.items() if "/recall@" in key},
         "dataset": to_plain(dataset),
     }
     names: dict[type, str] = {Dot: "dot", Cosine: "cosine"}
-    if model.has_vectors and (score := names.get(type(recipe.loss.ranking_score))):
+    if model.ranks_by_vectors and (score := names.get(type(recipe.loss.ranking_score))):
         # Where the vectors are the tables themselves, as in MF, the file holds them once.
         tables = {id(table): weights[name] for name, table in learnt.named_parameters()}
         with torch.no_grad():

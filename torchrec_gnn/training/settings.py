@@ -42,10 +42,14 @@ class TrainSettings(Settings):
         decay = self.lr_decay ** max(0, math.ceil(epochs_done) - self.warmup_epochs - 1)
         return ramp * max(self.lr * decay * (self.lr_cut or 1) ** cuts, min(self.lr, MIN_LR))
 
-    def rows_per_batch(self, rows_per_epoch: int) -> int:
-        """If automatic, the papers' 2,048, halved while an epoch has too few steps to learn."""
+    def rows_per_batch(self, rows_per_epoch: int, steps: int | None = None) -> int:
+        """If automatic: what gives an epoch these `steps`, or else the papers' 2,048, halved while
+        an epoch has too few steps to learn.
+        """
         if self.batch_size != "auto":
             return self.batch_size
+        if steps is not None:
+            return max(2, math.ceil(rows_per_epoch / steps))
         smallest, size = AUTO_BATCH_SIZES
         while size > smallest and rows_per_epoch < size * MIN_STEPS_PER_EPOCH:
             size //= 2

@@ -89,6 +89,7 @@ class WarmStart:
             for name, weight in part.state_dict().items():
                 given = self.weights.get(f"{prefix}.{name}")
                 fits = given is not None and given.shape == weight.shape and name not in tables
+                fits = fits and name not in model.fitted
                 if fits and (is_ours or not (given.dim() and len(given) in counts)):
                     weight.copy_(given)
 

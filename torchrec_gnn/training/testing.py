@@ -12,7 +12,8 @@ from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol, plan
 from torchrec_gnn.evaluation import Breakdown, Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models import GraphRecommender, TrainingFree
+from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.models.training_free import top_k_by_history
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.scores import Score
@@ -36,6 +37,9 @@ def measure(
     test, eval_s = timed_without_compiling(
         lambda: evaluate(evaluator, model, score, graph, breakdown)
     )
+    alone: dict[str, float] = {}
+    if model.has_vectors and not model.ranks_by_vectors:
+        alone = evaluator.of_vectors(embed(model, graph), score.eval())
     related: dict[str, float] = {}
     if settings.item_to_item:
         if (queries := query_pairs(graph.interactions, pairs.test)).numel():
@@ -45,11 +49,13 @@ def measure(
             log.warning("No item-to-item metrics: no tested user has a training item to ask with.")
     metrics = {
         **prefixed("test", test),
+        **prefixed("vectors", alone),
         **prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
         **prefixed("item_to_item", related),
         "protocol": protocol,
         "chosen_on": "test" if protocol == "paper" else "hold-out",
         "time/eval_s": eval_s,
+        "model/parameters": sum(weight.numel() for weight in model.parameters()),
         "data/name": dataset.name,
         **prefixed("data", dataset.counts),
         "data/users": dataset.num_users,
@@ -71,9 +77,11 @@ def evaluate(
     graph: Graph,
     breakdown: Breakdown | None = None,
 ) -> dict[str, float]:
-    if not isinstance(model, TrainingFree):
+    if model.ranks_by_vectors:
         return evaluator.of_vectors(embed(model, graph), score.eval(), breakdown)
-    top_k = partial(model.top_k, graph, seen=evaluator.seen)
+    top_k = partial(
+        top_k_by_history, model.eval().scorer(graph), graph.to_users, seen=evaluator.seen
+    )
     return evaluator.of_ranker(lambda users, k: top_k(users, k).indices, breakdown)
 
 

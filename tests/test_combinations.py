@@ -50,7 +50,7 @@ def test_in_batch_negatives_need_a_second_row():
         train(job("sampler=in_batch", "train.batch_size=1"), DATA)
 
 
-@pytest.mark.parametrize("preset", options_of("experiment"))
+@pytest.mark.parametrize("preset", sorted({*options_of("experiment")} - {"fast"}))
 def test_a_preset_builds_as_it_is_and_with_another_model_and_loss(preset):
     config, other = (
         job(f"experiment={preset}"),

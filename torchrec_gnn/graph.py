@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
-from torch_geometric.typing import EdgeType
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, SparseMatrix
+from torchrec_gnn.ops import Edges, Pattern, SparseMatrix
+
+if TYPE_CHECKING:  # PyG takes seconds to import, and serving does without
+    from torch_geometric.data import HeteroData
+    from torch_geometric.typing import EdgeType
 
 USER_NAMES = ("user", "users", "customer", "customers")
 ITEM_NAMES = ("item", "items")
@@ -40,10 +41,12 @@ class Graph:
         """Finds the user-item edges. The other arguments settle what the types' names do not."""
         if isinstance(data, Graph):
             return data
+        from torchrec_gnn.nn.edges import edges_of
+
         edge_type, user, item = find_edges(data, edge_type, user_type, num_items)
         store = data[edge_type]
         shape = _count(data, edge_type[2]), _count(data, edge_type[0])
-        edges = Edges.of(_adjacency(store, edge_type), store.get("edge_weight"), shape)
+        edges = edges_of(_adjacency(store, edge_type), store.get("edge_weight"), shape)
         return Graph(edges if edge_type[2] == user else edges.reversed, data[item].get("x"))
 
     @property
@@ -71,9 +74,11 @@ class Graph:
     def sparse_features(self, dtype: torch.dtype) -> SparseMatrix:
         """`item_features`, which must be sparse, as products take them."""
         if dtype not in self._sparse_features:
+            from torchrec_gnn.nn.edges import edges_of
+
             x = self.item_features
             assert x is not None
-            entries = Edges.of(x, None, (x.size(0), x.size(1)))
+            entries = edges_of(x, None, (x.size(0), x.size(1)))
             self._sparse_features[dtype] = entries.normalized(0, 0, dtype)
         return self._sparse_features[dtype]
 
@@ -93,6 +98,8 @@ def find_edges(
     num_items: int | None = None,
 ) -> tuple[EdgeType, str, str]:
     """The type of the edges to read, of the users and of the items."""
+    from torch_geometric.data import HeteroData
+
     if not isinstance(data, HeteroData):
         raise InputError(f"expected a HeteroData of users and items, got {type(data).__name__}")
     if edge_type is not None and edge_type not in data.edge_types:

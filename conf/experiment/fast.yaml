@@ -4,6 +4,6 @@ defaults:
   - override /model: cosinegcn
 
 train:
-  epochs: 20
+  epochs: 30
   lr: 0.06
-  lr_decay: 0.88
+  lr_decay: 0.92

@@ -16,8 +16,7 @@ from experiments.benchmarks.plain.graph_models import joint_edges, symmetric_mat
 from experiments.benchmarks.timing import Row, race
 from torchrec_gnn.data import read_splits
 from torchrec_gnn.losses.ultragcn import similar_rows
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, most_visited
+from torchrec_gnn.ops import Edges, Pattern, most_visited
 
 NEIGHBORS, WALKS, HOPS, STOP = 10, 200, 2, 0.5
 BLOCK_SCORES = 2**24

@@ -47,9 +47,16 @@ def test_the_default_run_beats_popularity_and_reports_both(train):
         ("+model.layers=2", "model.layers is not an option; did you mean num_layers?"),
         ("+loss.margin=1", "loss.margin is not an option"),
         ("model=mf model.num_layers=2", "model.num_layers is not an option"),
-        ("model.num_layers=-1", "model.num_layers=-1: should be greater than or equal to 0"),
-        ("model.layer_weights=[1,2]", "model.layer_weights=[1.0, 2.0]: should be 4 numbers"),
-        ("model.normalization=sym", "model.normalization='sym': should be 'sqrt', 'left'"),
+        ("model.num_layers=-1", "model.num_layers=-1: should be greater than or equal to 1"),
+        ("model.embedding_dim=1", "model.embedding_dim=1: should be greater than or equal to 2"),
+        (
+            "model=lightgcn model.layer_weights=[1,2]",
+            "model.layer_weights=[1.0, 2.0]: should be 4 numbers",
+        ),
+        (
+            "model=lightgcn model.normalization=sym",
+            "model.normalization='sym': should be 'sqrt', 'left'",
+        ),
         ("model.init=-1", "model.init=-1: should be 'xavier' or greater than 0"),
         ("model._target_=absent.Model", "model._target_=absent.Model cannot be imported"),
         ("train.lr=0", "train.lr=0: should be greater than 0"),
@@ -73,7 +80,7 @@ def test_the_default_run_beats_popularity_and_reports_both(train):
         ("train.resume=absent", "train.resume=absent: that is not a run folder"),
         ("seed=0,1", "--multirun"),
         ("seed=[", "seed=["),
-        ("train.lr=1e30", "not finite"),
+        ("model=lightgcn train.lr=1e30", "not finite"),
     ],
 )
 def test_bad_input_gets_one_message(train, arguments, message):
@@ -126,7 +133,7 @@ def test_a_refused_resume_leaves_the_run_as_it_was(train, change):
 
 
 def test_config_defaults_equal_the_python_ones():
-    config = composed()
+    config = composed("model=lightgcn")
     for group, settings in (
         ("train", TrainSettings),
         ("eval", EvalSettings),

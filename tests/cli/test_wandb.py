@@ -269,7 +269,7 @@ def test_the_users_own_offline_setting_is_followed(tmp_path, server):
 
 
 def test_a_small_job_with_wandb_disabled_imports_neither_it_nor_the_kernels(tmp_path):
-    arguments = "-m", "torchrec_gnn", "train", "train.epochs=1", "wandb.mode=disabled"
+    arguments = "-m", "torchrec_gnn", "train", "model=mf", "train.epochs=1", "wandb.mode=disabled"
     report = python("-X", "importtime", *arguments, cwd=tmp_path).stderr
     imported = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "torch" in imported

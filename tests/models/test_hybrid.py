@@ -14,11 +14,12 @@ from tests.helpers import hetero, id_pairs, joint, masks, normalized, pattern_of
 from torchrec_gnn import Recommender, fit, load_run
 from torchrec_gnn.batch import Pair
 from torchrec_gnn.data import Dataset, demo_dataset
+from torchrec_gnn.filtering import ORDER, Shape
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.histories import rows_of
 from torchrec_gnn.models import ChebyCF, CosineGCN, Hybrid, hybrid
 from torchrec_gnn.models.candidates import Candidates, softmax_regression
-from torchrec_gnn.models.filter_shape import ORDER, Shape, best_shape, shapes_of
-from torchrec_gnn.models.training_free import rows_of
+from torchrec_gnn.models.filter_shape import best_shape, shapes_of
 
 DATA = demo_dataset()
 SHORT = {"epochs": 5}
@@ -44,11 +45,26 @@ def smoothed(model, matrix, layers):
 @given(masks(), st.integers(1, 3), st.sampled_from([-0.1, 0.0, 0.3]))
 def test_the_encoder_scores_by_cosine_and_degree(mask, layers, popularity):
     model = CosineGCN(*mask.shape, 5, layers).eval()
-    model.popularity.fill_(popularity)
+    model.prior.copy_(torch.tensor([popularity, -0.2]))
+    model.log_crowding.normal_()
     vectors, (users, items) = model(hetero(mask)), smoothed(model, mask.double(), layers)
-    expected = users @ items.T + popularity * mask.sum(0).clamp(min=1).log()
+    expected = (
+        users @ items.T + popularity * mask.sum(0).clamp(min=1).log() - 0.2 * model.log_crowding
+    )
     assert vectors["user"].size(1) == 5
     torch.testing.assert_close(vectors["user"] @ vectors["item"].T, expected.float())
+
+
+def test_crowding_is_the_attention_that_an_item_draws_apart_from_its_degree():
+    mask = torch.rand(12, 9) < 0.4
+    mask[0] = mask[:, 0] = False
+    model = CosineGCN(12, 9, 4).eval()
+    model.finish(Graph.of(hetero(mask)))
+    (users, items), popularity = smoothed(model, mask.double(), 2), mask.sum(0)[1:] ** 0.6
+    shares = (8 * users @ items[1:].T + popularity.log()).softmax(1)
+    expected = (mask.sum(1).double() @ shares / popularity).log().float()
+    torch.testing.assert_close(model.log_crowding[1:].diff(), expected.diff())
+    assert model.log_crowding[0] == model.log_crowding.max()
 
 
 def test_the_start_is_the_leading_singular_vectors():
@@ -80,7 +96,8 @@ def test_the_hybrid_adds_the_filter_scaled_by_its_best_new_item(is_weighted):
     for part in model, chebycf:
         part.start_from(graph)
     model.shape.copy_(torch.tensor(Shape(degree_power=0.2, flatness=3, rank=5, ideal_weight=0.6)))
-    model.mix.copy_(torch.tensor([0.5, 6, 1.5]))
+    model.mix.copy_(torch.tensor([0.5, -1, 6, 1.5]))
+    model.log_crowding.normal_()
 
     histories, (users, items) = (
         rows_of(graph.to_users, torch.arange(30)),
@@ -89,6 +106,7 @@ def test_the_hybrid_adds_the_filter_scaled_by_its_best_new_item(is_weighted):
     filtered = chebycf.scores(graph, histories).masked_fill(mask, 0)
     filtered[2:] /= filtered[2:].amax(1, keepdim=True)
     expected = 0.5 * mask.sum(0).clamp(min=1).log() + 6 * users @ items.T + 1.5 * filtered
+    expected -= model.log_crowding
     torch.testing.assert_close(model.scorer(graph)(histories), expected.float(), atol=0.02, rtol=0)
 
 
@@ -102,11 +120,17 @@ def test_each_shape_is_tried_as_the_filter_that_it_names():
         dict(shapes_of(0.4, graph, model.basis, candidates)),
     )
     assert {shape.rank for shape in tried} == {0, 16, 24}
+
+    def by_chebycf(shape):
+        other = ChebyCF(
+            600, shape.rank, shape.ideal_weight, ORDER, shape.flatness, shape.degree_power
+        )
+        other.basis = model.basis[:, : shape.rank]
+        return other.scores(graph, histories).gather(1, candidates.items)
+
     for shape, scores in tried.items():
-        expected = shape.filter(model.basis).scores(graph, histories).gather(1, candidates.items)
-        torch.testing.assert_close(scores, expected, atol=1e-4, rtol=1e-3)
-    best = best_shape(graph, model.basis, candidates).filter(model.basis)
-    quality = candidates.quality(best.scores(graph, histories).gather(1, candidates.items))
+        torch.testing.assert_close(scores, by_chebycf(shape), atol=1e-4, rtol=1e-3)
+    quality = candidates.quality(by_chebycf(best_shape(graph, model.basis, candidates)))
     assert quality >= max(map(candidates.quality, tried.values())) - 1e-4
 
 
@@ -118,9 +142,11 @@ def test_candidates_are_judged_by_discounted_recall_and_lean_to_popularity():
     # The first user's lists 3, 2, 1 and the second's 3, 2.
     expected = (1 / 2 + 1 / 2 / 2) + 1 / np.log2(3)
     assert candidates.quality(candidates.items.float()) == pytest.approx(expected)
-    plain, leaning = (candidates.weights([candidates.shares], drift) for drift in (0, 0.25))
-    torch.testing.assert_close(leaning, 0.75 * plain + torch.tensor([0.25, 0]))
-    assert candidates.weights([-candidates.shares], 0) is None
+    plain, leaning = (
+        CosineGCN(3, 4, drift=d).weigh(candidates, candidates.shares) for d in (0, 0.25)
+    )
+    torch.testing.assert_close(leaning, 0.75 * plain + torch.tensor([0.25, 0, 0]))
+    assert CosineGCN(3, 4).weigh(candidates, -candidates.shares) is None
 
 
 def test_the_regression_finds_the_weights_that_made_the_shares():
@@ -149,7 +175,8 @@ def test_the_choices_come_from_the_hold_out_and_survive_the_refit(run):
     metrics = fit(model, replace(DATA, test=DATA.test[:, ::7]), train=SHORT).metrics
     assert model.mix.any()
     assert torch.equal(refitted.mix, model.mix)
-    assert refitted.popularity == model.popularity != CosineGCN(2, 2).popularity
+    assert refitted.prior[1] == model.prior[1] != 0
+    assert refitted.log_crowding.any()
     assert torch.equal(refitted.shape, model.shape)
     assert metrics["val/recall@20"] == run[1]["val/recall@20"]
     assert not torch.equal(refitted.basis, model.basis)
@@ -173,6 +200,9 @@ def test_a_history_gets_what_its_user_would(run):
     }
     known = recommender.recommend(user, 20)
     new = recommender.recommend(history=own["train_and_valid"], k=20, exclude=own["test"])
+    model, graph = (saved := load_run(run[0])).model, saved.graph()
+    scores = model.scorer(graph)(rows_of(graph.to_users, torch.tensor([3])))[0]
+    assert list(known.scores) == pytest.approx(scores[DATA.items.positions(known.items)], abs=1e-4)
     assert list(new.items) == list(known.items)
     assert list(new.scores) == pytest.approx(list(known.scores), abs=1e-4)
 
@@ -219,7 +249,7 @@ def test_a_graph_too_large_to_filter_ranks_by_vectors(use_filter, is_used, monke
     monkeypatch.setitem(hybrid.MAX_FILTER_WORK, "cpu", 1e6)
     fit(small(use_filter=use_filter), DATA, train=SHORT, folder=tmp_path, device="cpu")
     assert load_run(tmp_path).model.mix.any() == is_used
-    assert ("served" in torch.load(tmp_path / "model.pt")) != is_used
+    assert ("mixture" in torch.load(tmp_path / "model.pt")["served"]) == is_used
 
 
 def test_python_and_the_command_have_the_same_recipe(tmp_path):

@@ -16,8 +16,8 @@ from torchrec_gnn import InputError, Recommender, load_run
 from torchrec_gnn.data import demo_dataset
 from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models import BSPM, EASE, GFCF, ChebyCF, ItemKNN, Popularity, training_free
-from torchrec_gnn.models.training_free import rows_of
+from torchrec_gnn.histories import rows_of
+from torchrec_gnn.models import BSPM, EASE, GFCF, ChebyCF, ItemKNN, Popularity
 from torchrec_gnn.ops import spectrum
 
 NAMES = sorted(set(options_of("model")) - set(trained_models()))
@@ -170,7 +170,7 @@ def test_each_protocol_fits_and_tests_on_its_own_pairs(tmp_path, protocol):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_saved_run_evaluates_and_serves(name, tmp_path, monkeypatch):
     model, _, metrics = train(job(f"model={name}", "device=cpu"), DATA, folder=tmp_path)
-    monkeypatch.setattr(training_free, "MAX_BLOCK_SCORES", 16 * DATA.num_items)
+    monkeypatch.setattr("torchrec_gnn.histories.MAX_BLOCK_SCORES", 16 * DATA.num_items)
     assert load_run(tmp_path).evaluate()["test/recall@50"] == pytest.approx(
         metrics["test/recall@50"], abs=0.01
     )

@@ -70,7 +70,7 @@ def test_a_dropped_graph_is_freed_at_once():
     gc.disable()
     try:
         LightGCNConv()(x, edge_index).sum().backward()
-        kept = weakref.ref(edges.Edges.of(edge_index, None, (2, 2)).pattern.compressed.indices)
+        kept = weakref.ref(edges.edges_of(edge_index, None, (2, 2)).pattern.compressed.indices)
         assert kept() is not None
         del edge_index
         assert kept() is None

@@ -12,6 +12,7 @@ from experiments.composing import job, train, trained_models
 from tests.helpers import clusters, id_pairs
 from torchrec_gnn import InputError, Recommender, fit
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.histories import rows_of
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF
 from torchrec_gnn.scores import Score
@@ -66,6 +67,9 @@ def recommender(run):
 @torch.no_grad()
 def scores_of(run, user):
     """By item id, from the model alone."""
+    if not run.model.ranks_by_vectors:
+        history = rows_of((graph := run.graph()).to_users, DATA.users.positions([user]))
+        return dict(zip(DATA.items.ids, run.model.scorer(graph)(history)[0].tolist(), strict=True))
     vectors, score = run.embed(), run.loss.ranking_score
     own = score.prepare(vectors["user"][DATA.users.ids.index(user)])
     scores = score.pairs(own, score.prepare(vectors["item"])) + vectors.get("item_bias", 0)
@@ -150,7 +154,8 @@ def test_reranking_by_a_run_on_other_data():
         finder.recommend(history="i1", rerank=ranker)
 
 
-def test_exported_vectors_give_the_same_lists(run, recommender, tmp_path):
+def test_exported_vectors_give_the_same_lists(run, tmp_path):
+    recommender = Recommender(Learnt.of(run)._replace(scorer=None))  # less the hybrid's filter
     if isinstance(run.loss.ranking_score, Distance):
         with pytest.raises(InputError, match="ranks by Distance"):
             recommender.export(tmp_path)

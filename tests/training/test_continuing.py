@@ -67,13 +67,14 @@ def test_format_1_opens_serves_and_resumes(train, tmp_path):
     assert "after epoch 5" in resumed.err
     assert resumed.metrics["epochs"] == 7
     options = "dataset=file", "dataset.path=old/data", "model.embedding_dim=4", "train.epochs=0"
+    options += ("model=lightgcn",)
     assert_same_weights(old, train(*options, "train.init_from=old", into="warm").folder)
 
 
 @pytest.mark.parametrize("target", ["os.mkdir", "torchrec_gnn.files.os.mkdir"])
 def test_resuming_calls_nothing_foreign_without_trust(train, tmp_path, target):
     config = train("train.epochs=1", into="theirs").folder / "config.yaml"
-    text = config.read_text().replace("torchrec_gnn.samplers.UniformSampler", target)
+    text = config.read_text().replace("torchrec_gnn.samplers.SharedPopularitySampler", target)
     config.write_text(text)
     assert f"uses {target}; add trust=true" in train("train.resume=theirs").err
     assert "is not an option" in train("train.resume=theirs", "trust=true").err
@@ -123,6 +124,8 @@ def test_a_warm_start_carries_rows_by_id(tmp_path, name):
     )
     assert old.rows.keys() & warm.keys()
     for key, before in old.state_dict().items():
+        if key in old.fitted:
+            continue
         if (side := old.rows.get(key)) not in ("user", "item"):
             assert torch.equal(warm[key], before), key
             continue

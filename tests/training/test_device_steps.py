@@ -21,8 +21,8 @@ DATA = planted_clusters(users=1200, groups=40)
 FEATURED = DATA.with_features(DATA.items.ids, torch.eye(DATA.num_items)[:, :70].to_sparse())
 RECIPES = [
     *(f"model={name}" for name in trained_models()),
-    *(f"sampler={name}" for name in options_of("sampler")),
-    *(f"loss={name} sampler=shared" for name in options_of("loss")),
+    *(f"model=lightgcn sampler={name}" for name in options_of("sampler")),
+    *(f"model=lightgcn loss={name} sampler=shared" for name in options_of("loss")),
     "model=simplex model.pooling=user_attention model.attend_to_padding=true model.max_history=5",
     "model=ngcf model.node_dropout=0.1",
     "model=pinsage sampler.curriculum=false sampler.num_negatives=9 model.num_neighbors=2",

@@ -22,6 +22,8 @@ from torchrec_gnn.data.splits import (
 )
 from torchrec_gnn.data.vocabulary import Coded, Vocabulary, as_text
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.ops import Edges, Pattern
 from torchrec_gnn.options import Fraction, Seed, checked
 
 if TYPE_CHECKING:
@@ -214,6 +216,17 @@ class Dataset:
         if (weights := self.weights_of(pairs)) is not None:
             data[TO_ITEMS].edge_weight = data[TO_USERS].edge_weight = weights
         return data
+
+    def graph_on(self, device: torch.device | str, pairs: Tensor) -> Graph:
+        """`Graph.of(self.graph(pairs).to(device))` for sorted, distinct pairs, without copies."""
+        users, items = pairs.to(device)
+        weights, features = (
+            None if part is None else part.to(device)
+            for part in (self.weights_of(pairs), self.item_features)
+        )
+        pattern = Pattern(users, items, (self.num_users, self.num_items))
+        pattern.memo("distinct", lambda: None)
+        return Graph(Edges(pattern, weights), features)
 
     def __repr__(self) -> str:
         train, valid, test = (pairs.size(1) for pairs in (self.train, self.valid, self.test))

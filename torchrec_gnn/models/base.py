@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import ClassVar, Literal
 
 from torch import Tensor, nn
@@ -7,14 +6,12 @@ from torch_geometric.data import HeteroData
 from torchrec_gnn.batch import Batch, Pair, Request, Vectors
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.histories import Scorer
 from torchrec_gnn.nn.base import WeightedSumPassing
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, SparseMatrix, take
+from torchrec_gnn.ops import Edges, Pattern, take
 from torchrec_gnn.options import Count, Described, Positive, checked
 
 Init = Literal["xavier"] | Positive
-Scorer = Callable[[SparseMatrix], Tensor]
-"""Histories × items to their scores, as a new dense tensor."""
 
 
 class GraphRecommender(WeightedSumPassing, Described):
@@ -61,8 +58,11 @@ class GraphRecommender(WeightedSumPassing, Described):
     def start_from(self, graph: Graph) -> None:
         """Sets any starting weights that depend on the data. Follows `reset_parameters`."""
 
+    def finish(self, graph: Graph) -> None:
+        """Sets any buffers that follow from the trained weights."""
+
     def tune(self, graph: Graph, held_out: Pattern) -> dict[str, Tensor]:
-        """Once trained: values for any buffers that are chosen on a hold-out of users × items."""
+        """Follows `finish`. Values for any buffers that are chosen on these held-out pairs."""
         return {}
 
     @property

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchrec_gnn.batch import Pair
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.training_free import by_blocks_of
+from torchrec_gnn.histories import by_blocks_of
 from torchrec_gnn.ops import Pattern, SparseMatrix, top_k
 
 MAX_USERS, LENGTH = 6000, 200
@@ -41,21 +41,9 @@ class Candidates:
         discounts = torch.arange(2, 2 + top.indices.size(1), device=scores.device).log2()
         return float((self.shares.gather(1, top.indices) / discounts).sum())
 
-    def weights(self, signals: list[Tensor], drift: float) -> Tensor | None:
-        """For ln degree and then each of `signals`, such that their sum is the logit of being held
-        out, moved the share `drift` of the way to popularity's. None if there is nothing to go by.
-        """
-        features = torch.stack([log_degree(self.graph)[self.items], *signals], dim=2)
-        weights = softmax_regression(features, self.shares, self.is_offered).to(features)
-        if not (weights[1:] > 0).any():
-            return None
-        weights *= 1 - drift
-        weights[0] += drift
-        return weights
-
-
-def log_degree(graph: Graph) -> Tensor:
-    return graph.item_degree.clamp(min=1).log()
+    def weights(self, features: Tensor) -> Tensor:
+        """What turns [users, candidates, any] into the logit of being held out."""
+        return softmax_regression(features, self.shares, self.is_offered).to(features)
 
 
 def softmax_regression(features: Tensor, shares: Tensor, is_offered: Tensor) -> Tensor:

@@ -10,10 +10,10 @@ from pydantic import Field
 from torch import Tensor
 
 from torchrec_gnn.batch import Pair, Request, Vectors
+from torchrec_gnn.filtering import times_p
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init
-from torchrec_gnn.models.candidates import Candidates, log_degree
-from torchrec_gnn.models.filters import times_p
+from torchrec_gnn.models.candidates import Candidates
 from torchrec_gnn.models.lightgcn import LightGCN
 from torchrec_gnn.ops import Pattern, leading_eigenvectors, sampled_scores, spmm, take, unit
 from torchrec_gnn.options import Count, Fraction, NonNegative, checked
@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 Width = Annotated[Count, Field(ge=2)]
 
-UNTUNED_POPULARITY = 0.1
+UNTUNED_PRIOR = 0.1, 0.0
+# Crowding is read off a softmax like the one that training leaves, for a sample of the users.
+SHARPNESS, DEGREE_POWER, CROWD = 8.0, 0.6, 8000
+MAX_BLOCK_SCORES = 2**22
 
 
 class CosineGCN(LightGCN):
@@ -30,20 +33,23 @@ class CosineGCN(LightGCN):
 
     .. math::
         \mathbf{Z} = \frac1K \sum_{k=1}^{K} \mathbf{E}^k \qquad
-        s(u, i) = \cos(\mathbf{z}_u, \mathbf{z}_i) + \beta \ln d_i
+        s(u, i) = \cos(\mathbf{z}_u, \mathbf{z}_i) + \beta \ln d_i + \gamma \ln c_i
 
     Training sees :math:`\mathbf{Z}`. In evaluation mode the vectors' inner products are :math:`s`,
-    and a run chooses :math:`\beta` on its hold-out.
+    and a run chooses :math:`\beta` and :math:`\gamma` on its hold-out. :math:`c` is an item's
+    crowding: how much of all users' attention its place on the sphere alone would draw.
 
     Args:
-        embedding_dim: The width of those vectors. The last column is popularity's, and not learnt.
+        embedding_dim: The width of those vectors. The last column holds the items' own terms.
         spectral_init: The size of the leading singular vectors that are added to the random start.
         drift: How far the tuned scores lean towards popularity, since what users do next is less
             like their history than a random hold-out of it is.
     """
 
-    fitted: ClassVar[tuple[str, ...]] = ("popularity",)
-    popularity: Tensor
+    fitted: ClassVar[tuple[str, ...]] = "prior", "log_crowding"
+    prior: Tensor
+    """β and γ."""
+    log_crowding: Tensor
 
     @checked
     def __init__(
@@ -61,11 +67,13 @@ class CosineGCN(LightGCN):
             num_users, num_items, embedding_dim - 1, num_layers, layer_weights=weights, init=init
         )
         self.embedding_dim, self.spectral_init, self.drift = embedding_dim, spectral_init, drift
-        self.register_buffer("popularity", torch.tensor(UNTUNED_POPULARITY))
+        self.register_buffer("prior", torch.tensor(UNTUNED_PRIOR))
+        self.register_buffer("log_crowding", torch.zeros(num_items))
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        self.popularity.fill_(UNTUNED_POPULARITY)
+        self.prior.copy_(torch.tensor(UNTUNED_PRIOR))
+        self.log_crowding.zero_()
 
     def start_from(self, graph: Graph) -> None:
         if self.spectral_init:
@@ -74,7 +82,7 @@ class CosineGCN(LightGCN):
     @torch.no_grad()
     def eigenvectors(self, graph: Graph) -> Tensor:
         out = self.tables.item.new_empty(graph.num_items, min(self.embedding_dim, graph.num_items))
-        return leading_eigenvectors(partial(times_p, self.conv, graph), out)
+        return leading_eigenvectors(partial(times_p, graph), out)
 
     @torch.no_grad()
     def add_spectrum(self, graph: Graph, eigenvectors: Tensor) -> None:
@@ -89,9 +97,27 @@ class CosineGCN(LightGCN):
         if self.training:
             return vectors
         users, items = map(unit, vectors.final)
-        popularity = self.popularity * take(log_degree(graph), request.items).to(items)
-        final = Pair(F.pad(users, (0, 1), value=1), torch.column_stack([items, popularity]))
+        own = take(self.item_terms(graph), request.items) @ self.prior
+        final = Pair(F.pad(users, (0, 1), value=1), torch.column_stack([items, own]))
         return replace(vectors, final=final, layers=None)
+
+    def item_terms(self, graph: Graph) -> Tensor:
+        """[items, 2]: ln degree and ln crowding."""
+        log_degree = graph.item_degree.clamp(min=1).to(self.prior).log()
+        return torch.stack([log_degree, self.log_crowding], dim=1)
+
+    @torch.no_grad()
+    def finish(self, graph: Graph) -> None:
+        users, items = map(unit, super().encode(graph, Request()).final)
+        crowd = graph.user_degree.nonzero().squeeze(1)
+        crowd, degree = crowd[:: -(-len(crowd) // CROWD)], graph.item_degree.to(items)
+        popularity, total = degree**DEGREE_POWER, torch.zeros_like(degree)
+        for rows in crowd.split(max(64, MAX_BLOCK_SCORES // len(items))):
+            attention = (SHARPNESS * users[rows] @ items.T).exp_()
+            total += (graph.user_degree[rows] / (attention @ popularity)) @ attention
+        # An item without pairs has no place, and must not gain by standing apart.
+        logs = total.log().where(degree > 0, total.log().max())
+        self.log_crowding.copy_(logs - logs.mean())
 
     def tune(self, graph: Graph, held_out: Pattern) -> dict[str, Tensor]:
         users, items = vectors = self.encode(graph, Request()).final
@@ -100,8 +126,17 @@ class CosineGCN(LightGCN):
         return self.tune_on(candidates, cosines)
 
     def tune_on(self, candidates: Candidates, cosines: Tensor) -> dict[str, Tensor]:
-        if (weights := candidates.weights([cosines], self.drift)) is None:
+        if (weights := self.weigh(candidates, cosines)) is None:
             return {}
-        popularity = weights[0] / weights[1]
-        log.info(f"The vectors score by cosine {popularity:+.3f} ln degree.")
-        return {"popularity": popularity}
+        prior = weights[:2] / weights[2]
+        log.info(
+            "The vectors score by cosine {:+.3f} ln degree {:+.3f} ln crowding.".format(*prior)
+        )
+        return {"prior": prior}
+
+    def weigh(self, candidates: Candidates, *signals: Tensor) -> Tensor | None:
+        """For `item_terms` and then each of `signals`. None if the signals say nothing."""
+        own = self.item_terms(candidates.graph)[candidates.items]
+        weights = candidates.weights(torch.dstack([own, *signals])) * (1 - self.drift)
+        weights[0] += self.drift
+        return weights if weights[2:].max() > 0 else None

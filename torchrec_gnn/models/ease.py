@@ -5,7 +5,8 @@ from torch import Tensor
 from torchrec_gnn.devices import total_memory
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.training_free import TrainingFree, as_columns, rows_of
+from torchrec_gnn.histories import as_columns, rows_of
+from torchrec_gnn.models.training_free import TrainingFree
 from torchrec_gnn.ops import SparseMatrix
 from torchrec_gnn.options import Count, Positive, checked
 

@@ -3,38 +3,18 @@
 import itertools
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from torchrec_gnn.filtering import ORDER, Shape, item_degrees, plateau, times_p
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.histories import as_columns
 from torchrec_gnn.models.candidates import Candidates
-from torchrec_gnn.models.filters import ChebyCF, item_degrees, plateau, times_p
-from torchrec_gnn.models.training_free import as_columns
-from torchrec_gnn.nn.base import WeightedSumPassing
 from torchrec_gnn.ops import SparseMatrix, chebyshev, sampled_scores, spmm
 
-ORDER = 6
 DEGREE_POWERS, FLATNESSES, IDEAL_WEIGHTS = (0.0, 0.2, 0.4), (1.0, 1.5, 3.0), (0.2, 0.6, 2.0)
 FIRST_RANK = 16
-
-
-class Shape(NamedTuple):
-    """ChebyCF's options."""
-
-    degree_power: float
-    flatness: float
-    rank: float
-    ideal_weight: float
-
-    def filter(self, basis: Tensor) -> ChebyCF:
-        rank = int(self.rank)
-        built = ChebyCF(
-            len(basis), rank, self.ideal_weight, ORDER, self.flatness, self.degree_power
-        )
-        built.basis = basis[:, :rank].contiguous()
-        return built
 
 
 def best_shape(graph: Graph, basis: Tensor, candidates: Candidates) -> Shape:
@@ -53,7 +33,7 @@ def shapes_of(
     ranks = sorted({min(rank, basis.size(1)) for rank in doubling})
     bases, operator = (
         [basis[:, :rank].contiguous() for rank in ranks],
-        partial(times_p, WeightedSumPassing(), graph),
+        partial(times_p, graph),
     )
     down, up = (item_degrees(graph, sign * power, basis)[:, 0] for sign in (-1, 1))
 

@@ -8,16 +8,14 @@ import math
 from functools import partial
 from typing import Literal
 
-import numpy as np
 import torch
 from numpy.polynomial import Chebyshev, Polynomial
-from numpy.polynomial import chebyshev as series
 from torch import Tensor
 
+from torchrec_gnn.filtering import filtered, item_degrees, plateau, times_p
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.training_free import TrainingFree, as_columns
-from torchrec_gnn.nn.base import WeightedSumPassing
-from torchrec_gnn.ops import SparseMatrix, chebyshev, leading_eigenvectors, spmm
+from torchrec_gnn.models.training_free import TrainingFree
+from torchrec_gnn.ops import SparseMatrix, chebyshev, leading_eigenvectors
 from torchrec_gnn.options import Count, NonNegative, Positive, Real, Whole, checked
 
 Rank = Whole | Literal["auto"]
@@ -55,7 +53,7 @@ class GraphFilter(TrainingFree):
 
     @torch.no_grad()
     def start_from(self, graph: Graph) -> None:
-        operator = partial(times_p, self, graph)
+        operator = partial(times_p, graph, product=self._product)
         if self.basis.numel():
             leading_eigenvectors(operator, self.basis)
         if self.answers.numel():
@@ -63,20 +61,11 @@ class GraphFilter(TrainingFree):
             self.answers.copy_(chebyshev(operator, self.ideal, scaled))
 
     def scores(self, graph: Graph, histories: SparseMatrix) -> Tensor:
-        def scaled(power: float) -> SparseMatrix:
-            factors = item_degrees(graph, -power, self.basis)[histories.pattern.col, 0]
-            return SparseMatrix(histories.pattern, histories.weight * factors)
+        terms = self.linear, self.ideal, self.powers
+        return filtered(graph, histories, *terms, self.basis, self.answers, self._product)
 
-        own, other = (item_degrees(graph, power, self.basis) for power in self.powers)
-        columns = as_columns(scaled(self.powers[0]))
-        scores = chebyshev(partial(times_p, self, graph), self.linear, columns).mul_(own)
-        if self.basis.numel():
-            low = spmm(scaled(self.powers[1]), self.basis).T
-            if self.answers.numel():
-                scores.addmm_(self.answers, low)
-            else:
-                scores.addcmul_(self.basis @ low, other, value=self.ideal[0])
-        return scores.T.contiguous()
+    def _product(self, matrix: SparseMatrix, x: Tensor) -> Tensor:
+        return self.send(matrix, x)[0]
 
 
 class GFCF(GraphFilter):
@@ -160,20 +149,6 @@ class ChebyCF(GraphFilter):
         )
 
 
-def plateau(order: int, flatness: float) -> list[float]:
-    """ChebyCF's weights. As in its authors' code, the curve is read, rounded, at other points than
-    it is fitted.
-    """
-    read_at = series.chebpts2(order + 1).round(3)
-    values = ((1 - np.sign(read_at) * abs(read_at) ** flatness) / 2).round(3)
-    return series.chebfit(series.chebpts1(order + 1), values, order).tolist()
-
-
-def times_p(layer: WeightedSumPassing, graph: Graph, x: Tensor) -> Tensor:
-    matrix = graph.to_users.normalized(0.5, 0.5, x.dtype)
-    return layer.send(matrix.transposed, layer.send(matrix, x)[0])[0]
-
-
 def _rank(rank: Rank, num_items: int, papers: int) -> int:
     """Too many eigenvectors for a catalogue only give each history back."""
     return min(papers, 1 + num_items // ITEMS_PER_EIGENVECTOR) if rank == "auto" else rank
@@ -186,9 +161,3 @@ def _as_series(polynomial: Polynomial) -> Chebyshev:
 
 def _weights(polynomial: Chebyshev) -> list[float]:
     return polynomial.coef.astype(float).tolist()
-
-
-def item_degrees(graph: Graph, power: float, like: Tensor) -> Tensor:
-    """[items, 1], raised to `power`. An item without training pairs gets 0."""
-    degree = graph.to_items.target_degree(like.dtype)
-    return torch.where(degree > 0, degree**power, 0)

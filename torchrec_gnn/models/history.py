@@ -7,8 +7,7 @@ from torch import Tensor
 
 from torchrec_gnn.batch import Request
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, take
+from torchrec_gnn.ops import Edges, Pattern, take
 from torchrec_gnn.ops.backend import can_read
 
 MAX_BLOCK_EDGES = 2**19

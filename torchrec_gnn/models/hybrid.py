@@ -2,22 +2,22 @@ import logging
 from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from torchrec_gnn.batch import Request
 from torchrec_gnn.devices import choose_device, total_memory
+from torchrec_gnn.filtering import Mixture, Shape, item_degrees
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.models.base import Init, Scorer
-from torchrec_gnn.models.candidates import Candidates, log_degree
+from torchrec_gnn.histories import Scorer
+from torchrec_gnn.models.base import Init
+from torchrec_gnn.models.candidates import Candidates
 from torchrec_gnn.models.cosinegcn import CosineGCN, Width
-from torchrec_gnn.models.filter_shape import Shape, best_shape
-from torchrec_gnn.models.filters import item_degrees
-from torchrec_gnn.ops import SparseMatrix, spmm, unit
+from torchrec_gnn.models.filter_shape import best_shape
 from torchrec_gnn.options import Count, Fraction, NonNegative, checked
 
 log = logging.getLogger(__name__)
 
+TERMS = "ln degree", "ln crowding", "cosine", "filter"
 WIDTHS = 256, 128, 64, 32
 TABLE_COPIES = 24  # twice what training holds, in layers, gradients, moments and best weights
 # Users × (pairs + WORK_PER_ITEM × items), which is what filtering for all users costs.
@@ -29,7 +29,8 @@ class Hybrid(CosineGCN):
     the run's hold-out says.
 
     .. math::
-        s(u, i) = b \ln d_i + w \cos(\mathbf{z}_u, \mathbf{z}_i) + a \, f(u, i) / \max_j f(u, j)
+        s(u, i) = b \ln d_i + g \ln c_i + w \cos(\mathbf{z}_u, \mathbf{z}_i)
+        + a \, f(u, i) / \max_j f(u, j)
 
     Its vectors are the encoder's, and rank alone for as long as `mix` is all zeros.
 
@@ -38,12 +39,12 @@ class Hybrid(CosineGCN):
         use_filter: "auto" does without where filtering for all users would take very long.
     """
 
-    fitted = "popularity", "basis", "shape", "mix"
+    fitted = *CosineGCN.fitted, "basis", "shape", "mix"
     basis: Tensor
     shape: Tensor
     """The filter's, as in `Shape`."""
     mix: Tensor
-    """b, w and a."""
+    """b, g, w and a."""
 
     @checked
     def __init__(
@@ -66,7 +67,7 @@ class Hybrid(CosineGCN):
         self.use_filter = use_filter
         self.register_buffer("basis", torch.zeros(num_items, min(embedding_dim, num_items)))
         self.register_buffer("shape", torch.zeros(len(Shape._fields)))
-        self.register_buffer("mix", torch.zeros(3))
+        self.register_buffer("mix", torch.zeros(4))
 
     def describe(self) -> dict[str, Any]:
         """With the width as it was settled, which another machine might settle otherwise."""
@@ -88,11 +89,11 @@ class Hybrid(CosineGCN):
             log.info("They rank alone, as the graph is too large for the filter.")
         elif self.use_filter:
             shape = best_shape(graph, self.basis, candidates)
-            filtered = self._filter(graph, shape)
+            filtered = shape.scorer(graph, self.basis)
             scores = candidates.scored_by(lambda own, items: filtered(own).gather(1, items))
-            if (mix := candidates.weights([cosines, scores], self.drift)) is not None:
+            if (mix := self.weigh(candidates, cosines, scores)) is not None:
                 options = ", ".join(f"{name}={value:g}" for name, value in shape._asdict().items())
-                terms = "{:.3f} ln degree {:+.3f} cosine {:+.3f} filter".format(*mix)
+                terms = " ".join(f"{w:+.3f} {name}" for w, name in zip(mix, TERMS, strict=True))
                 log.info(f"The hybrid scores by {terms} ({options}).")
                 tuned |= {"shape": torch.tensor(shape), "mix": mix}
         return tuned
@@ -103,35 +104,15 @@ class Hybrid(CosineGCN):
 
     @torch.no_grad()
     def scorer(self, graph: Graph) -> Scorer:
-        layers, filtered = (
-            self.layers(graph, Request()),
-            self._filter(graph, Shape(*self.shape.tolist())),
-        )
+        return self.mixture(graph).scorer(self.eval().encode(graph, Request()).final.item, graph)
+
+    @torch.no_grad()
+    def mixture(self, graph: Graph) -> Mixture:
         # Without layer 0, a user's vector is a sum over their history of what each item sends.
-        sent = sum(layer.item for layer in layers[:-1]) * item_degrees(graph, -0.5, self.basis)
-        of_degree, of_cosine, of_filter = self.mix.tolist()
-        items = of_cosine * unit(self.read_out(layers).item), of_degree * log_degree(graph)
-        keys = torch.column_stack(items).to(sent)
-
-        def scores(histories: SparseMatrix) -> Tensor:
-            users = F.pad(unit(spmm(histories, sent)), (0, 1), value=1)
-            return filtered(histories).addmm_(users, keys.T, beta=of_filter)
-
-        return scores
-
-    def _filter(self, graph: Graph, shape: Shape) -> Scorer:
-        """With each history's best new item at 1, so that one weight suits long and short ones."""
-        model = shape.filter(self.basis)
-
-        def scores(histories: SparseMatrix) -> Tensor:
-            found = model.scores(graph, histories)
-            own = histories.pattern.row, histories.pattern.col
-            size = found.new_zeros(len(found)).index_add_(0, own[0], found[own].abs())
-            found[own] = 0
-            # A history that leads nowhere leaves only rounding errors, which must stay small.
-            return found.div_(torch.maximum(found.amax(1), 1e-5 * size + 1e-30).unsqueeze(1))
-
-        return scores
+        sent = sum(layer.item for layer in self.layers(graph, Request())[:-1])
+        sent = sent * item_degrees(graph, -0.5, self.basis)
+        offsets = self.item_terms(graph) @ self.mix[:2]
+        return Mixture(sent, offsets, self.basis, self.shape, self.mix[2:])
 
 
 def _widest(nodes: int, device: torch.device) -> int:

@@ -6,9 +6,8 @@ from torch import Tensor
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
-from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.lightgcn_conv import LightGCNConv, Normalization
-from torchrec_gnn.ops import SparseMatrix, perturb
+from torchrec_gnn.ops import Edges, SparseMatrix, perturb
 from torchrec_gnn.options import Count, OptionError, Real, Whole, checked
 
 

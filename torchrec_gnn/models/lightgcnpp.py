@@ -2,8 +2,7 @@ from torch import Tensor
 
 from torchrec_gnn.models.base import Init
 from torchrec_gnn.models.lightgcn import LightGCN
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import SparseMatrix, take, unit
+from torchrec_gnn.ops import Edges, SparseMatrix, take, unit
 from torchrec_gnn.options import Count, Real, UpToOne, checked
 
 

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
-from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.ngcf_conv import Activation, Adjacency, Neighborhood, NGCFConv
-from torchrec_gnn.ops import Dropout, SparseMatrix, dropout, take, unit
+from torchrec_gnn.ops import Dropout, Edges, SparseMatrix, dropout, take, unit
 from torchrec_gnn.options import Count, Fraction, checked
 
 

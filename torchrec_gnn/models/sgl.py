@@ -7,8 +7,7 @@ from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init
 from torchrec_gnn.models.lightgcn import LightGCN
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern
+from torchrec_gnn.ops import Edges, Pattern
 from torchrec_gnn.options import Count, Fraction, checked
 
 

@@ -5,9 +5,8 @@ from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender, reset_table
 from torchrec_gnn.models.history import histories, user_blocks
-from torchrec_gnn.nn.edges import Edges
 from torchrec_gnn.nn.simplex_conv import Pooling, SimpleXConv
-from torchrec_gnn.ops import Pattern, distinct_ids, take
+from torchrec_gnn.ops import Edges, Pattern, distinct_ids, take
 from torchrec_gnn.options import Count, UpToOne, checked
 
 

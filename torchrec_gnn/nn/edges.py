@@ -10,86 +10,35 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size, SparseTensor
 
-from torchrec_gnn.ops import Pattern, SparseMatrix
-from torchrec_gnn.ops.backend import can_read
+from torchrec_gnn.ops import Edges, Pattern
 
 # Sorting a graph costs more than propagating over it, so the result lives as long as the graph.
 # It is kept here rather than on a layer, where it would be copied and saved with the weights.
 _PATTERNS = WeakIdKeyDictionary()
 
 
-class Edges:
-    """The edges of one direction: a targets × sources pattern, and their weights if any."""
+def read_edges(
+    x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: OptTensor, size: Size
+) -> Edges:
+    """From a layer's arguments."""
+    return edges_of(edge_index, edge_weight, _shape(x, edge_index, size))
 
-    def __init__(self, pattern: Pattern, weight: Tensor | None = None) -> None:
-        self.pattern, self.weight = pattern, weight
 
-    @staticmethod
-    def read(
-        x: Tensor | OptPairTensor, edge_index: Adj, edge_weight: OptTensor, size: Size
-    ) -> Edges:
-        """From a layer's arguments."""
-        return Edges.of(edge_index, edge_weight, _shape(x, edge_index, size))
-
-    @staticmethod
-    def of(edge_index: Adj, edge_weight: OptTensor, shape: tuple[int, int]) -> Edges:
-        """From a graph between `shape[0]` targets and `shape[1]` sources."""
-        if torch.compiler.is_compiling():
-            pattern = _pattern(edge_index, shape)
-        else:
-            pattern = _kept_pattern(edge_index, shape)
-        weight = _stored_weight(edge_index)
-        if edge_weight is not None:
-            if edge_weight.shape != (len(pattern),):
-                raise ValueError(
-                    f"edge_weight has shape {tuple(edge_weight.shape)}, "
-                    f"but there are {len(pattern)} edges"
-                )
-            weight = edge_weight if weight is None else weight * edge_weight
-        return Edges(pattern, weight)
-
-    @property
-    def reversed(self) -> Edges:
-        return Edges(self.pattern.transposed, self.weight)
-
-    def target_degree(self, dtype: torch.dtype) -> Tensor:
-        """[targets, 1]: the sum of the weights that each receives."""
-        if self.weight is None and not torch.compiler.is_compiling():
-            return self.pattern.row_lengths.to(dtype).unsqueeze(1)
-        weight = self._exact_weight(dtype)
-        degree = weight.new_zeros(self.pattern.shape[0]).index_add(0, self.pattern.row, weight)
-        return degree.to(dtype).unsqueeze(1)
-
-    def normalized(
-        self, target: float, source: float, dtype: torch.dtype, added_degree: int = 0
-    ) -> SparseMatrix:
-        """Each weight divided by `target degree ** target` and `source degree ** source`."""
-        weight, recipe = self.weight, (target, source, dtype, added_degree)
-        if torch.compiler.is_compiling() or (weight is not None and not _can_compare(weight)):
-            return SparseMatrix(self.pattern, self._normalize(*recipe))
-        kept: dict[str, Any] = self.pattern.memo(("normalized", recipe, weight is None), dict)
-        if not kept or (weight is not None and not torch.equal(weight, kept["weight"])):
-            with torch.inference_mode(False):
-                kept["weight"] = None if weight is None else weight.clone()
-                kept["normalized"] = self._normalize(*recipe), {}
-        return SparseMatrix(self.pattern, *kept["normalized"])
-
-    def _normalize(self, target: float, source: float, dtype: torch.dtype, added: int) -> Tensor:
-        pattern = self.pattern
-        scaled = weight = self._exact_weight(dtype)
-        ends = (pattern.row, pattern.shape[0], target), (pattern.col, pattern.shape[1], source)
-        for nodes, num_nodes, power in ends:
-            if power:
-                degree = weight.new_full((num_nodes,), added).index_add(0, nodes, weight)
-                factor = degree.masked_fill(degree == 0, torch.inf).pow(-power)
-                scaled = scaled * factor.index_select(0, nodes)
-        return scaled.to(dtype, copy=scaled is self.weight)
-
-    def _exact_weight(self, dtype: torch.dtype) -> Tensor:
-        exact = torch.promote_types(dtype, torch.float32)  # half precision cannot count degrees
-        if self.weight is None:
-            return torch.ones_like(self.pattern.row, dtype=exact)
-        return self.weight.to(exact)
+def edges_of(edge_index: Adj, edge_weight: OptTensor, shape: tuple[int, int]) -> Edges:
+    """From a graph between `shape[0]` targets and `shape[1]` sources."""
+    if torch.compiler.is_compiling():
+        pattern = _pattern(edge_index, shape)
+    else:
+        pattern = _kept_pattern(edge_index, shape)
+    weight = _stored_weight(edge_index)
+    if edge_weight is not None:
+        if edge_weight.shape != (len(pattern),):
+            raise ValueError(
+                f"edge_weight has shape {tuple(edge_weight.shape)}, "
+                f"but there are {len(pattern)} edges"
+            )
+        weight = edge_weight if weight is None else weight * edge_weight
+    return Edges(pattern, weight)
 
 
 def source_of(x: Tensor | OptPairTensor) -> Tensor:
@@ -102,11 +51,6 @@ def both_of(x: Tensor | OptPairTensor) -> tuple[Tensor, Tensor]:
     if targets is None:
         raise ValueError("this layer needs the targets' vectors: pass x=(x_src, x_dst)")
     return sources, targets
-
-
-def _can_compare(weight: Tensor) -> bool:
-    """Learnt weights need a fresh autograd graph, and comparing on a GPU would stall it."""
-    return can_read(weight) and not weight.requires_grad
 
 
 def _is_adjacency(edge_index: Adj) -> bool:

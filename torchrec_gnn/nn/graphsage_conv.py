@@ -3,8 +3,8 @@ from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from torchrec_gnn.nn.base import WeightedSumPassing, transform
-from torchrec_gnn.nn.edges import Edges, both_of
-from torchrec_gnn.ops import take
+from torchrec_gnn.nn.edges import both_of, read_edges
+from torchrec_gnn.ops import Edges, take
 
 
 class GraphSAGEConv(WeightedSumPassing):
@@ -52,7 +52,7 @@ class GraphSAGEConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         x = both_of(x)
-        return self.convolve(*x, Edges.read(x, edge_index, edge_weight, size))
+        return self.convolve(*x, read_edges(x, edge_index, edge_weight, size))
 
     def convolve(
         self, sources: Tensor, targets: Tensor, edges: Edges, rows: Tensor | None = None

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from torchrec_gnn.nn.base import WeightedSumPassing, check_choice
-from torchrec_gnn.nn.edges import Edges, source_of
-from torchrec_gnn.ops import SparseMatrix
+from torchrec_gnn.nn.edges import read_edges, source_of
+from torchrec_gnn.ops import Edges, SparseMatrix
 
 Normalization = Literal["sqrt", "left", "right", "l1", "l1_left", "l1_right"]
 
@@ -56,7 +56,7 @@ class LightGCNConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         source = source_of(x)
-        edges = Edges.read(x, edge_index, edge_weight, size)
+        edges = read_edges(x, edge_index, edge_weight, size)
         return self.send(self.matrix(edges, source.dtype), source)[0]
 
     def matrix(self, edges: Edges, dtype: torch.dtype) -> SparseMatrix:

@@ -6,8 +6,8 @@ from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
-from torchrec_gnn.nn.edges import Edges, both_of
-from torchrec_gnn.ops import SparseMatrix, leaky_relu, take
+from torchrec_gnn.nn.edges import both_of, read_edges
+from torchrec_gnn.ops import Edges, SparseMatrix, leaky_relu, take
 
 Adjacency = Literal["mean", "symmetric"]
 Activation = Literal["separate", "joint", "none"]
@@ -98,7 +98,7 @@ class NGCFConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         x = both_of(x)
-        edges = Edges.read(x, edge_index, edge_weight, size)
+        edges = read_edges(x, edge_index, edge_weight, size)
         return self.convolve(*x, self.neighborhood(edges, x[0].dtype))
 
     def neighborhood(self, edges: Edges, dtype: torch.dtype) -> Neighborhood:

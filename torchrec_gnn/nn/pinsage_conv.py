@@ -5,7 +5,7 @@ from torch_geometric.nn import Linear
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
-from torchrec_gnn.nn.edges import Edges, both_of
+from torchrec_gnn.nn.edges import both_of, read_edges
 from torchrec_gnn.ops import SparseMatrix, unit
 
 Pooling = Literal["importance", "mean", "max"]
@@ -67,7 +67,7 @@ class PinSAGEConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         x = both_of(x)
-        edges = Edges.read(x, edge_index, edge_weight, size)
+        edges = read_edges(x, edge_index, edge_weight, size)
         if self.pooling != "importance" and edges.weight is not None and (edges.weight != 1).any():
             raise ValueError(f"{self.pooling} pooling has no use for edge weights")
         return self.convolve(*x, edges.normalized(0 if self.pooling == "max" else 1, 0, x[0].dtype))

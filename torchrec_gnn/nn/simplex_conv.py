@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from torchrec_gnn.nn.base import WeightedSumPassing, check_choice, transform
-from torchrec_gnn.nn.edges import Edges, both_of
-from torchrec_gnn.ops import SparseMatrix, take
+from torchrec_gnn.nn.edges import both_of, read_edges
+from torchrec_gnn.ops import Edges, SparseMatrix, take
 
 Pooling = Literal["mean", "self_attention", "user_attention"]
 
@@ -62,7 +62,7 @@ class SimpleXConv(WeightedSumPassing):
         size: Size = None,
     ) -> Tensor:
         x = both_of(x)
-        return self.convolve(*x, Edges.read(x, edge_index, edge_weight, size))
+        return self.convolve(*x, read_edges(x, edge_index, edge_weight, size))
 
     def convolve(
         self, sources: Tensor, targets: Tensor, edges: Edges, padded_length: int | None = None

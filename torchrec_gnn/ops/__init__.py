@@ -12,6 +12,7 @@ from torchrec_gnn.ops.draws import (
     draw_below,
     draw_present,
 )
+from torchrec_gnn.ops.edges import Edges
 from torchrec_gnn.ops.neighbors import most_overlapping, most_visited
 from torchrec_gnn.ops.norms import add_decay, half_sum_of_squares, unit
 from torchrec_gnn.ops.partition import log_partition
@@ -25,6 +26,7 @@ from torchrec_gnn.ops.topk import TopK, top_k, top_k_of_scores
 __all__ = [
     "AbsentColumns",
     "Dropout",
+    "Edges",
     "Pattern",
     "SparseMatrix",
     "TopK",

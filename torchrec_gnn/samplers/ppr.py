@@ -1,4 +1,5 @@
 import logging
+from typing import Literal
 
 import torch
 from torch import Generator
@@ -33,7 +34,7 @@ class PPRSampler(SharedSampler):
     @checked
     def __init__(
         self,
-        num_negatives: Count = 500,
+        num_negatives: Count | Literal["auto"] = 500,
         epoch: EpochScheme = "user",
         max_hard: Whole = 6,
         curriculum: bool = True,

@@ -10,10 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torchrec_gnn.models.base import Scorer
-from torchrec_gnn.models.training_free import as_columns, by_blocks_of
-from torchrec_gnn.nn.edges import Edges
-from torchrec_gnn.ops import Pattern, SparseMatrix, TopK, spmm, top_k_of_scores
+from torchrec_gnn.histories import Scorer, as_columns, by_blocks_of
+from torchrec_gnn.ops import Edges, Pattern, SparseMatrix, TopK, spmm, top_k_of_scores
 from torchrec_gnn.serving.ranking import Ranking
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,7 @@ def export(recommender: Recommender, folder: Path) -> None:
         raise
 
 
-def without_filter(recalls: dict[str, float], protocol: str) -> str:
+def without_filter(recalls: Mapping[str, float], protocol: str) -> str:
     ks = [key.partition("@")[2] for key in recalls if key.startswith("vectors/")]
     k = "20" if "20" in ks else ks[0]
     return (

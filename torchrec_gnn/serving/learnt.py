@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +12,9 @@ from torch import Tensor
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.data.stored import from_plain
+from torchrec_gnn.filtering import Mixture
+from torchrec_gnn.graph import Graph
+from torchrec_gnn.histories import Scorer
 from torchrec_gnn.scores import Score, as_score
 from torchrec_gnn.tensor_files import read_run
 
@@ -23,24 +28,33 @@ class Learnt(NamedTuple):
     vectors: dict[str, Tensor]
     score: Score
     embeds_new_items: bool
-    by_history: SavedRun | None = None
-    """The run, if its model does not rank by the vectors, or has none."""
+    scorer: Callable[[Graph], Scorer] | None = None
+    """If the model does not rank by the vectors, or has none."""
+    recalls: Mapping[str, float] = {}
+    model_name: str = ""
 
     @staticmethod
     def of(run: SavedRun) -> Learnt:
-        score, protocol = run.loss.ranking_score, run.recipe["protocol"]
-        model = run.model
+        model, score, protocol = run.model, run.loss.ranking_score, run.recipe["protocol"]
+
+        def scorer(graph: Graph) -> Scorer:
+            return model.to(graph.interactions.row.device).scorer(graph)
+
         vectors = run.embed() if model.has_vectors else {}
-        by_history = None if model.ranks_by_vectors else run
-        return Learnt(run.dataset, protocol, vectors, score, model.embeds_new_items, by_history)
+        rest = None if model.ranks_by_vectors else scorer, run.recalls, type(model).__name__
+        return Learnt(run.dataset, protocol, vectors, score, model.embeds_new_items, *rest)
 
     @staticmethod
     def read(folder: str | Path, trust: bool) -> Learnt:
         saved = read_run(folder)
-        if (served := saved.get("served")) is None:  # format 1, a learnt score, or a scorer
+        if (served := saved.get("served")) is None:  # format 1, a learnt score, or no vectors
             from torchrec_gnn.training import SavedRun
 
             return Learnt.of(SavedRun.of(saved, trust))
         dataset, protocol = from_plain(saved["dataset"]), saved["recipe"]["protocol"]
-        score = as_score(served["score"])
-        return Learnt(dataset, protocol, served["vectors"], score, served["embeds_new_items"])
+        vectors, score = served["vectors"], as_score(served["score"])
+        learnt = Learnt(dataset, protocol, vectors, score, served["embeds_new_items"])
+        if "mixture" not in served:
+            return learnt
+        scorer = partial(Mixture(*served["mixture"]).scorer, vectors["item"])
+        return learnt._replace(scorer=scorer, recalls=saved["recalls"])

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,14 +15,13 @@ from torchrec_gnn.data.splits import distinct
 from torchrec_gnn.data.vocabulary import as_text
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern, TopK
+from torchrec_gnn.serving.by_history import HistoryRanking
 from torchrec_gnn.serving.by_vectors import ByVectors
 from torchrec_gnn.serving.learnt import Learnt
 from torchrec_gnn.serving.ranking import Queries, Ranking
 from torchrec_gnn.serving.recommendations import Recommendations
-
-if TYPE_CHECKING:
-    from torchrec_gnn.serving.by_history import HistoryRanking
 
 log = logging.getLogger(__name__)
 
@@ -46,14 +45,10 @@ class Recommender:
             self.seen = self._pattern(pairs, dataset.num_users)
         self._learnt, self._known = learnt, known
         self._source: ByVectors | HistoryRanking
-        if (run := learnt.by_history) is None:
+        if learnt.scorer is None:
             self._source = self.by_vectors
         else:
-            from torchrec_gnn.serving import by_history  # imports PyG
-
-            graph = run.graph(self.device)
-            scorer = run.model.to(self.device).scorer(graph)
-            self._source = by_history.HistoryRanking(scorer, graph, known)
+            self._source = HistoryRanking(learnt.scorer(self._graph), self._graph, known)
         self.ranking: Ranking = self._source.ranking
 
     @staticmethod
@@ -71,12 +66,16 @@ class Recommender:
 
     @cached_property
     def by_vectors(self) -> ByVectors:
-        learnt = self._learnt
-        if learnt.by_history is not None and not learnt.vectors:
-            name = type(learnt.by_history.model).__name__
+        if not self._learnt.vectors:
+            name = self._learnt.model_name
             raise InputError(f"{name} scores items from a history, and has no vectors to export")
-        trained = self._pattern(plan(self.dataset, learnt.protocol).final_train, len(self.users))
-        return ByVectors(learnt, trained, self._known)
+        return ByVectors(self._learnt, self._graph.interactions, self._known)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        """What the model learnt from."""
+        pairs = plan(self.dataset, self._learnt.protocol).final_train
+        return self.dataset.graph_on(self.device, pairs)
 
     @property
     def user_vectors(self) -> Tensor:
@@ -161,8 +160,8 @@ class Recommender:
         from torchrec_gnn.serving.export import export, without_filter  # imports DuckDB
 
         export(self, Path(folder).expanduser())
-        if (run := self._learnt.by_history) is not None:
-            log.warning(without_filter(run.recalls, self._learnt.protocol))
+        if self._learnt.scorer is not None:
+            log.warning(without_filter(self._learnt.recalls, self._learnt.protocol))
 
     def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
         if histories is None:

@@ -161,6 +161,7 @@ class Run:
     def _tune(self, evaluator: Evaluator, best: Selection) -> dict[str, Tensor]:
         """The model must have the best weights. It and `best.metrics` take on what it chooses."""
         model = self.recipe.model.eval()
+        model.finish(self.graph)
         if tuned := model.tune(self.graph, evaluator.relevant):
             model.load_state_dict(tuned, strict=False)
             best.metrics = evaluate(evaluator, *self._tested)
@@ -179,6 +180,7 @@ class Run:
         for _ in self._epochs("refit", len(path)):
             pass
         self._save("refit", force=True)
+        self.recipe.model.eval().finish(self.graph)
         self.recipe.model.load_state_dict(tuned, strict=False)
 
     def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:

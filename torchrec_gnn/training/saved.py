@@ -17,7 +17,7 @@ from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import MODEL
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
-from torchrec_gnn.models import GraphRecommender
+from torchrec_gnn.models import GraphRecommender, Hybrid
 from torchrec_gnn.options import Described
 from torchrec_gnn.scores import Cosine, Dot
 from torchrec_gnn.tensor_files import read_run, save_tensors
@@ -51,7 +51,7 @@ class SavedRun:
     def graph(self, device: torch.device | str = "cpu") -> Graph:
         """What the model learnt from."""
         pairs = plan(self.dataset, self.recipe["protocol"]).final_train
-        return Graph.of(self.dataset.graph(pairs).to(device))
+        return self.dataset.graph_on(device, pairs)
 
     def embed(self, graph: Graph | None = None) -> dict[str, Tensor]:
         """The final vectors, by default on `graph()`. The model moves to the graph's device."""
@@ -90,7 +90,8 @@ def save_run(
         "dataset": to_plain(dataset),
     }
     names: dict[type, str] = {Dot: "dot", Cosine: "cosine"}
-    if model.ranks_by_vectors and (score := names.get(type(recipe.loss.ranking_score))):
+    is_plain = model.ranks_by_vectors or type(model) is Hybrid
+    if is_plain and (score := names.get(type(recipe.loss.ranking_score))):
         # Where the vectors are the tables themselves, as in MF, the file holds them once.
         tables = {id(table): weights[name] for name, table in learnt.named_parameters()}
         with torch.no_grad():
@@ -98,6 +99,8 @@ def save_run(
         vectors = {key: tables.get(id(part), part).detach().cpu() for key, part in final.items()}
         is_content = model.embeds_new_items
         content["served"] = {"vectors": vectors, "score": score, "embeds_new_items": is_content}
+        if isinstance(model, Hybrid) and not model.ranks_by_vectors:
+            content["served"]["mixture"] = [part.cpu() for part in model.mixture(graph)]
     save_tensors(content, folder / MODEL)
 
 

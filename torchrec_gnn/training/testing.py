@@ -12,8 +12,8 @@ from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol, plan
 from torchrec_gnn.evaluation import Breakdown, Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
+from torchrec_gnn.histories import top_k_by_history
 from torchrec_gnn.models import GraphRecommender
-from torchrec_gnn.models.training_free import top_k_by_history
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
 from torchrec_gnn.scores import Score

@@ -24,6 +24,11 @@ train:
   lr_decay: 1.0  # per epoch
   lr_cut: null  # if set, a failed evaluation restores the best weights and multiplies lr by this
   clip_norm: null
+  route: full  # or sampled, whose steps cost the same on any size of graph
+  fanout: 10  # when sampled: the most neighbours of a node in a layer; null takes all
+  hide_targets: true  # when sampled: leave the batch's own pairs out of the graph
+  sparse_updates: auto  # change only the rows that a step used; auto does when sampled
+  max_steps: null  # per epoch
   init_from: null  # a finished run to start from, matched by id
   resume: null
 
@@ -39,6 +44,8 @@ eval:
   every_epoch_from: null
   item_to_item: false
   item_mrr_scale: 1
+  valid_users: auto  # a fixed sample to choose by; auto is 10,000 on a large graph, null all
+  test_users: null  # the same for the test
 
 wandb:
   mode: auto  # auto, online, offline or disabled

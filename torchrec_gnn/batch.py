@@ -9,6 +9,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+ITEM_FIELDS = "items", "shared", "related_items"
+
+
+class Fanout(NamedTuple):
+    """Asks a model to propagate over a sample of each node's neighbours."""
+
+    limit: int | None
+    hidden: tuple[Tensor, Tensor] | None
+    """Users and items, in step, whose edges are to be left out."""
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -35,6 +45,10 @@ class Batch:
     choose: Callable[[Vectors, Callable[[Tensor], Tensor]], Vectors] | None = None
     """If set, the negatives are candidates. A loss first calls this, with the vectors and a
     function from [rows, any] positions to scores, and goes on with the vectors it returns."""
+    fanout: Fanout | None = None
+    whole: Batch | None = None
+    """If this is one rank's part of a batch: that batch, in which it begins at `first_row`."""
+    first_row: int = 0
 
     @property
     def positives(self) -> Tensor:
@@ -58,12 +72,24 @@ class Batch:
         if self.related_users is not None:
             repeated = positives.repeat_interleave(self.related_users.size(1))
             positives = torch.cat([positives, repeated])
-        fields = "items", "shared", "related_items"
-        wanted = sum(part.numel() for part in self._parts(*fields).values())
-        if self.needs_all_items or wanted >= num_items:
-            return Request(users, None, positives, self, local)  # cheaper to embed each item once
-        items, local = local._numbered(*fields)
-        return Request(users, items, positives, self, local)
+        items = None
+        if not self.embeds_all(num_items):
+            items, local = local._numbered(*ITEM_FIELDS)
+        return Request(users, items, positives, self, local, self.fanout)
+
+    def embeds_all(self, num_items: int) -> bool:
+        """Also where it is cheaper to embed each item once."""
+        wanted = sum(part.numel() for part in self._parts(*ITEM_FIELDS).values())
+        return self.needs_all_items or wanted >= num_items
+
+    def user_slots(self) -> Tensor:
+        """For each of its request's users, a number that is the same in any part of the batch."""
+        rows = torch.arange(len(self), device=self.users.device) + self.first_row
+        if self.related_users is None:
+            return rows
+        width = self.related_users.size(1)
+        others = rows.unsqueeze(1) * width + torch.arange(width, device=rows.device)
+        return torch.cat([rows, others.flatten() + len(self.whole or self)])
 
     def _parts(self, *fields: str) -> dict[str, Tensor]:
         return {name: part for name in fields if (part := getattr(self, name)) is not None}
@@ -89,11 +115,16 @@ class Request(NamedTuple):
     """In training, the batch that all this comes from."""
     local: Batch | None = None
     """The same batch, with each user and item replaced by its position in the answer."""
+    fanout: Fanout | None = None
+
+    @property
+    def is_everything(self) -> bool:
+        return self.users is None and self.items is None
 
     def for_views(self, whole: bool) -> tuple[Request, Request]:
         """What each of `Vectors.views` holds."""
         assert self.batch is not None, "only vectors made for a batch have views"
-        rows = Request(self.batch.users, self.batch.positives)
+        rows = Request(self.batch.users, self.batch.positives, fanout=self.fanout)
         return rows, Request() if whole else rows
 
 

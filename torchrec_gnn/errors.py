@@ -11,3 +11,7 @@ class DivergedError(InputError):
 
 class DamagedError(InputError):
     """A file of a run's cannot be read."""
+
+
+class RankLostError(InputError):
+    """Another process of a distributed run has ended."""

@@ -35,6 +35,18 @@ UpToOne = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Fraction = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 
 
+LATER_SETTINGS = {
+    "train.route": "full",
+    "train.fanout": 10,
+    "train.hide_targets": True,
+    "train.sparse_updates": "auto",
+    "train.max_steps": None,
+    "eval.valid_users": "auto",
+    "eval.test_users": None,
+}
+"""Those that the oldest runs lack. Such a run counts as having these values."""
+
+
 class OptionError(InputError):
     """A bad option. The message starts with its name, so that a caller can prefix its group."""
 

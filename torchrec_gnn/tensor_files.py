@@ -17,13 +17,16 @@ def save_tensors(content: dict[str, Any], path: Path, durable: bool = True) -> N
         torch.save({"format_version": FORMAT_VERSION, **content}, file)
 
 
-def load_tensors(path: Path) -> dict[str, Any]:
-    """Reads tensors and plain values onto the CPU. Nothing in the file is executed."""
+def load_tensors(path: Path, mapped: bool = False) -> dict[str, Any]:
+    """Reads tensors and plain values onto the CPU. Nothing in the file is executed.
+
+    If `mapped`, tensors stay in the file, and processes that read it share their memory.
+    """
     try:
         with zipfile.ZipFile(path) as archive:  # `torch.load` ignores the archive's checksums
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
         version = content["format_version"]
     except OSError:
         raise

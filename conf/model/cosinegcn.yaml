@@ -10,3 +10,5 @@ model:
   init: 0.1
   spectral_init: 0.1
   drift: 0.15  # how far the tuned scores lean towards popularity
+loss:
+  ranking_score: dot  # the vectors are of unit length already, but for their last column

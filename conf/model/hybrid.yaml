@@ -11,3 +11,5 @@ model:
   spectral_init: 0.1
   drift: 0.15  # how far the tuned scores lean towards popularity
   use_filter: auto  # false on a very large graph
+loss:
+  ranking_score: dot  # the vectors are of unit length already, but for their last column

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from experiments.composing import job, train
 from tests.helpers import hetero, id_pairs, joint, masks, normalized, pattern_of
-from torchrec_gnn import Recommender, fit, load_run
+from torchrec_gnn import InputError, Recommender, fit, load_run
 from torchrec_gnn.batch import Pair
 from torchrec_gnn.data import Dataset, demo_dataset
 from torchrec_gnn.filtering import ORDER, Shape
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.histories import rows_of
-from torchrec_gnn.models import ChebyCF, CosineGCN, Hybrid, hybrid
+from torchrec_gnn.models import ChebyCF, CosineGCN, Hybrid, LightGCN, hybrid
 from torchrec_gnn.models.candidates import Candidates, softmax_regression
 from torchrec_gnn.models.filter_shape import best_shape, shapes_of
 
@@ -134,7 +134,8 @@ def test_each_shape_is_tried_as_the_filter_that_it_names():
     assert quality >= max(map(candidates.quality, tried.values())) - 1e-4
 
 
-def test_candidates_are_judged_by_discounted_recall_and_lean_to_popularity():
+def test_candidates_are_judged_by_discounted_recall_and_lean_to_popularity(monkeypatch):
+    monkeypatch.setattr("torchrec_gnn.models.cosinegcn.MIN_USERS_TO_TUNE", 2)
     seen = torch.tensor([[1, 0, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0]], dtype=torch.bool)
     held = torch.tensor([[0, 1, 0, 1], [0, 0, 1, 0], [0, 0, 0, 0]], dtype=torch.bool)
     vectors = Pair(torch.ones(3, 1), -torch.arange(4.0).unsqueeze(1))
@@ -147,6 +148,8 @@ def test_candidates_are_judged_by_discounted_recall_and_lean_to_popularity():
     )
     torch.testing.assert_close(leaning, 0.75 * plain + torch.tensor([0.25, 0, 0]))
     assert CosineGCN(3, 4).weigh(candidates, -candidates.shares) is None
+    both = CosineGCN(3, 4, drift=0).weigh(candidates, -candidates.shares, candidates.shares)
+    torch.testing.assert_close(both, torch.cat([plain[:2], torch.zeros(1), plain[2:]]))
 
 
 def test_the_regression_finds_the_weights_that_made_the_shares():
@@ -192,6 +195,22 @@ def test_any_log_that_can_be_split_gives_finite_scores(mask, protocol):
     assert all(part.isfinite().all() for part in model(data.graph()).values())
 
 
+def test_a_hold_out_that_is_too_small_or_disagrees_leaves_the_model_untuned(monkeypatch):
+    fit(model := small(), replace(DATA, valid=DATA.valid[:, :90]), train=SHORT)
+    assert (model.prior.tolist(), model.mix.any()) == (pytest.approx([0.1, 0]), False)
+    monkeypatch.setattr(Hybrid, "tune", lambda *_: {"mix": torch.tensor([0, 0, -1.0, 0])})
+    metrics = fit(model, DATA, train=SHORT, protocol="refit").metrics
+    assert metrics["test/recall@20"] > 2 * metrics["popularity/recall@20"]
+
+
+def test_a_warm_start_takes_another_models_tables_of_the_same_width(run):
+    settings = {"epochs": 0, "init_from": run[0]}
+    fit(model := LightGCN(1000, 600, 32), DATA, train=settings, protocol="paper")
+    assert torch.equal(model.tables.item[:, :31], load_run(run[0]).model.tables.item)
+    with pytest.raises(InputError, match=r"has model\.embedding_dim=32, and this one 256"):
+        fit(Hybrid(1000, 600), DATA, train=settings, protocol="paper")
+
+
 def test_a_history_gets_what_its_user_would(run):
     recommender, user = Recommender.load(run[0]), DATA.users.ids[3]
     own = {
@@ -218,7 +237,9 @@ def test_export_writes_the_encoders_vectors_and_says_what_they_reach(run, comman
     assert f"with the filter {run[1]['test/recall@20']:.4f}" in exported.err
 
     similar = Recommender.load(run[0]).similar_items(DATA.items.ids[0], 5)
-    cosines = F.normalize(load_run(run[0]).embed()["item"])
+    saved, matrix = load_run(run[0]), torch.zeros(1000, 600, dtype=torch.float64)
+    matrix[tuple(DATA.train_and_valid)] = 1
+    cosines = smoothed(saved.model, matrix, 2)[1].detach()
     assert list(similar.scores) == pytest.approx(
         (cosines[1:] @ cosines[0]).topk(5).values, abs=1e-5
     )

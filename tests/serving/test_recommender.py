@@ -107,7 +107,7 @@ def test_newcomers_get_their_own_group(recommender):
 
 def test_similar_items(run, recommender):
     found = recommender.similar_items(["i3", "i101"], k=1000)
-    items, size = run.embed()["item"], DATA.num_items - 1
+    items, size = run.embed()["item"][:, : -run.model.own_columns or None], DATA.num_items - 1
     cosines = torch.cosine_similarity(items[DATA.items.ids.index("i3")], items).tolist()
     assert found[0].score == pytest.approx(cosines[DATA.items.ids.index(found[0].item)], abs=1e-5)
     assert set(found.items[:size]) == set(DATA.items.ids) - {"i3"}

@@ -14,13 +14,19 @@ from torchrec_gnn.cli.ledger import Ledger
 from torchrec_gnn.cli.logs import log_to_file
 from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
+from torchrec_gnn.cli.torchrun import is_distributed, is_follower, joined
+from torchrec_gnn.data import Dataset
 from torchrec_gnn.devices import choose_device
-from torchrec_gnn.errors import InputError
+from torchrec_gnn.errors import InputError, RankLostError
 from torchrec_gnn.files import LOG
+from torchrec_gnn.losses import Loss
 from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
+from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training import WandbTracker, fit
 from torchrec_gnn.training.folder import claim
+from torchrec_gnn.training.memory import check_memory
+from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.selection import monitored
 
 log = logging.getLogger(__name__)
@@ -33,7 +39,13 @@ def run_alone(composed: DictConfig) -> float | None:
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
         job = JobConfig(**(config := job_config(composed)))
-        metrics = train(job, folder, JobTracker(job, config, folder))
+        with joined(job.device) as device:
+            job = job.model_copy(update={"device": device})
+            metrics = train(job, folder, JobTracker(job, config, folder))
+    except RankLostError as error:
+        if not is_follower():
+            log.error(f"Error: {error}. To go on, on any number of ranks: train.resume={folder}")
+        return None
     except Exception as error:
         report_failure(error)
         return None
@@ -60,6 +72,7 @@ def train(job: JobConfig, folder: Path, tracker: "JobTracker") -> dict[str, Any]
     _protect_inputs(job, folder)
     with claim(folder, job.train.resume), log_to_file(folder / LOG):
         dataset = build("dataset", job.dataset)
+        _refuse_too_large(job, dataset, loss, sampler, device)
         model = build_model(job.model, dataset, str(device))
         log.info(dataset)
         log.info(f"Training {job.model_name} on {device}, into {folder}")
@@ -75,9 +88,23 @@ def train(job: JobConfig, folder: Path, tracker: "JobTracker") -> dict[str, Any]
             eval=job.eval,
             folder=folder,
             tracker=tracker,
+            distributed=is_distributed(),
         )
-    print_summary(result.metrics, job.model_name)
+    if not is_follower():
+        print_summary(result.metrics, job.model_name)
     return result.metrics
+
+
+def _refuse_too_large(
+    job: JobConfig, dataset: Dataset, loss: Loss, sampler: Sampler, device: torch.device
+) -> None:
+    """Before the model's tables exist. Another's model may not bear being built without values."""
+    if str(job.model.get("_target_")).startswith("torchrec_gnn.models."):
+        with torch.device("meta"):
+            outline = build_model(job.model, dataset, str(device))
+        if outline.has_vectors:
+            settings = job.protocol, job.seed, job.train, job.eval
+            check_memory(Recipe(dataset, outline, loss, sampler, *settings), device)
 
 
 def _protect_inputs(job: JobConfig, folder: Path) -> None:

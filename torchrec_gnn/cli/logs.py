@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from torchrec_gnn.cli.torchrun import is_follower
 from torchrec_gnn.errors import InputError
 
 
@@ -17,7 +18,7 @@ class _AboveProgressBar(logging.Handler):
 
 
 def log_to_terminal() -> AbstractContextManager[None]:
-    return _attached(_AboveProgressBar())
+    return _attached(_AboveProgressBar(logging.ERROR if is_follower() else logging.NOTSET))
 
 
 @contextmanager

@@ -4,7 +4,9 @@ import argparse
 import math
 import os
 import sys
-from contextlib import chdir
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from unittest import mock
 
 import hydra
@@ -17,10 +19,12 @@ from yaml import YAMLError
 from torchrec_gnn.cli.allocator import reuse_freed_memory
 from torchrec_gnn.cli.imports import importing_torch
 from torchrec_gnn.cli.logs import log_to_terminal
-from torchrec_gnn.cli.overrides import for_hydra
+from torchrec_gnn.cli.overrides import as_text, for_hydra
 from torchrec_gnn.cli.sweeps import Sweep, ending_in_a_leaderboard
+from torchrec_gnn.cli.torchrun import is_distributed, is_follower
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.options import unknown_option
+from torchrec_gnn.reporting.jobs import key_of
 
 EXTRAS = {
     "joblib": "joblib",
@@ -56,8 +60,11 @@ def launch(config: DictConfig) -> float:
 
 
 def main(arguments: list[str]) -> None:
+    if is_distributed() and {"-m", "--multirun", "hydra.mode=MULTIRUN"} & {*arguments}:
+        raise InputError("torchrun shares one job. For a sweep, use hydra/launcher=joblib")
     try:
         with (
+            _with_a_folder(arguments) as arguments,
             mock.patch.object(sys, "argv", ["torchrec-gnn train", *for_hydra(arguments)]),
             # Hydra then raises its errors, where it would print some with a traceback.
             mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
@@ -68,6 +75,17 @@ def main(arguments: list[str]) -> None:
             launch()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise InputError(_explain(error)) from None
+
+
+@contextmanager
+def _with_a_folder(arguments: list[str]) -> Iterator[list[str]]:
+    """Hydra makes one in every process, so the ranks after the first get one that goes away."""
+    if not is_follower():
+        yield arguments
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        kept = [argument for argument in arguments if key_of(argument) != "hydra.run.dir"]
+        yield [as_text("hydra.run.dir", folder), *kept]
 
 
 def _explain(error: Exception) -> str:

@@ -13,9 +13,10 @@ import filelock
 import platformdirs
 import xxhash
 
-from torchrec_gnn.data.dataset import Dataset
+from torchrec_gnn.data.dataset import SORTED, Dataset
 from torchrec_gnn.data.stored import from_plain, to_plain
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.ops.sparse import Compressed
 from torchrec_gnn.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
         with contextlib.suppress(OSError, InputError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds users' interactions
             stack.enter_context(filelock.FileLock(entry.with_suffix(".lock")))
-            dataset = from_plain(load_tensors(entry)["dataset"])
+            dataset = _mapped(entry)
             entry.touch()
             for note in f"Using the prepared data in {entry}", *dataset.notes:
                 log.info(note)
@@ -44,9 +45,20 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
         dataset = build()
         if stamps == [_stamp(file) for file in files]:  # or it is not what was hashed
             with contextlib.suppress(OSError, InputError):
-                save_tensors({"dataset": to_plain(dataset)}, entry, durable=False)
+                pattern = dataset.graph_on("cpu", dataset.train).interactions
+                sides = [list(side.compressed) for side in (pattern, pattern.transposed)]
+                save_tensors({"dataset": to_plain(dataset, True), "sorted": sides}, entry, False)
                 _evict(folder)
+                dataset = _mapped(entry)
         return dataset
+
+
+def _mapped(entry: Path) -> Dataset:
+    """Jobs on the same data then share one copy of its pairs, and of the training graph."""
+    stored = load_tensors(entry, mapped=True)
+    dataset = from_plain(stored["dataset"])
+    SORTED[dataset.train] = [Compressed(*side) for side in stored["sorted"]]
+    return dataset
 
 
 def _stamp(file: Path) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from torchrec_gnn.data.splits import (
     TEST,
@@ -33,6 +34,9 @@ log = logging.getLogger(__name__)
 
 TO_ITEMS = ("user", "interacts", "item")
 TO_USERS = ("item", "rev_interacts", "user")
+
+SORTED = WeakIdKeyDictionary()
+"""For pairs that came from the cache: their `Compressed` forms, by user and by item."""
 
 IdPairs = tuple[Coded, Coded]
 """Users and items, in step."""
@@ -226,6 +230,10 @@ class Dataset:
         )
         pattern = Pattern(users, items, (self.num_users, self.num_items))
         pattern.memo("distinct", lambda: None)
+        if users.is_cpu and pairs in SORTED:
+            by_user, by_item = SORTED[pairs]
+            pattern.memo("compressed", lambda: by_user)
+            pattern.transposed.memo("compressed", lambda: by_item)
         return Graph(Edges(pattern, weights), features)
 
     def __repr__(self) -> str:

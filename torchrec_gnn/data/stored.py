@@ -12,11 +12,12 @@ PAIRS = ("train", "valid", "test", "rejected", "inherited")
 TEXTS = ("users", "items", "titles", "feature_names")
 
 
-def to_plain(dataset: Dataset) -> dict[str, Any]:
+def to_plain(dataset: Dataset, as_used: bool = False) -> dict[str, Any]:
+    """`as_used` doubles the size of the pairs, so that they can be used where they lie."""
     data = {field.name: getattr(dataset, field.name) for field in fields(dataset)}
     data |= {"users": dataset.users.ids, "items": dataset.items.ids}
     data |= {name: json.dumps(data[name]) for name in TEXTS}
-    return data | {name: data[name].int() for name in PAIRS}
+    return data | {n: data[n].contiguous() if as_used else data[n].int() for n in PAIRS}
 
 
 def from_plain(stored: dict[str, Any]) -> Dataset:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torchrec_gnn.evaluation.breakdown import Breakdown
 from torchrec_gnn.evaluation.metrics import user_metrics
 from torchrec_gnn.ops import Pattern, top_k
+from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.scores import Score
 
 MAX_BLOCK_RANKS = 2**21  # users × list length held at once
@@ -22,9 +23,13 @@ class Evaluator:
         seen: Users × items that are never recommended.
         relevant: Users × items that count as hits, each pair once.
         ks: The cut-offs.
+        ranks: They share out the ranking, and each then computes the metrics from all lists.
     """
 
-    def __init__(self, seen: Pattern, relevant: Pattern, ks: Sequence[int]) -> None:
+    def __init__(
+        self, seen: Pattern, relevant: Pattern, ks: Sequence[int], ranks: Ranks = ALONE
+    ) -> None:
+        self.ranks = ranks
         self.seen, self.relevant, self.ks = seen, relevant, sorted(set(ks))
         self.users = relevant.row_lengths.nonzero().squeeze(1)
 
@@ -64,7 +69,7 @@ class Evaluator:
         # Each item's best rank in any list; the extra slot takes the padding.
         best_rank = self.users.new_full((num_items + 1,), self.ks[-1])
         for rows in self.users.split(max(1, MAX_BLOCK_RANKS // depth)):
-            lists = ranker(rows, depth)
+            lists = self.ranks.shared_out(lambda own: ranker(own, depth), rows)
             hits = self.relevant.contains(rows.unsqueeze(1), lists)
             per_user = user_metrics(hits, self.relevant.row_lengths[rows], self.ks)
             for name, values in per_user.items():

@@ -65,7 +65,7 @@ class Loss(nn.Module, Described):
     def forward(self, vectors: Vectors, with_l2: bool = True) -> dict[str, Tensor]:
         """The terms by name. Training lowers their sum and logs each."""
         if (choose := vectors.batch.choose) is not None:
-            candidates = BatchScores(vectors, self.score, nn.Identity())
+            candidates = BatchScores(vectors, self.score, None)
             vectors = choose(vectors, torch.no_grad()(candidates.of_items))
         terms = self.terms(BatchScores(vectors, self.score, self.dropout))
         if self.contrast is not None and self.contrast.weight:

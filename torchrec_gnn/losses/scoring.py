@@ -3,19 +3,21 @@
 from functools import cached_property
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from torchrec_gnn.batch import Vectors
-from torchrec_gnn.ops import take
+from torchrec_gnn.ops import Dropout, take
 from torchrec_gnn.scores import Score
 
 
 class BatchScores:
     """Scores the pairs that a batch names, biases included."""
 
-    def __init__(self, vectors: Vectors, score: Score, dropout: nn.Module) -> None:
+    def __init__(self, vectors: Vectors, score: Score, dropout: Dropout | None) -> None:
         self.vectors, self.score, self.local = vectors, score, vectors.local
-        self.users = dropout(score.prepare(vectors.final.user))
+        self.users = score.prepare(vectors.final.user)
+        if dropout is not None and dropout.p:
+            self.users = dropout(self.users, vectors.batch.user_slots())
         self.anchors = (
             self.users if self.local.related_users is None else self.users[: len(self.local)]
         )

@@ -20,6 +20,10 @@ class GraphRecommender(WeightedSumPassing, Described):
     num_items: int | None = None
     """What it was built for. This tells users from items in a graph whose type names do not."""
     has_vectors = True
+    vectors_per_node = 0
+    """How many a step holds for each node that it propagates to, for the estimate of memory."""
+    own_columns = 0
+    """How many last columns of an item's vector are terms of its own, and say nothing of kind."""
     embeds_new_items = False
     """Whether an item without training pairs gets a meaningful vector."""
     rows: ClassVar[dict[str, Literal["user", "item", "feature"]]] = {

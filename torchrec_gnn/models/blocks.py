@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -44,15 +45,15 @@ class Neighborhoods:
         cut: tuple[Tensor, Tensor] | None = None,
         isolated: Tensor | None = None,
     ) -> Block:
-        """For these nodes, or for all.
+        """For these nodes, as `distinct_ids` gives them, or for all.
 
         Args:
-            cut: Positions among `targets`, and for each a neighbour that it must not see.
+            cut: Nodes, and for each a neighbour that it must not see.
             isolated: Marks, among all nodes, those that see no neighbour.
         """
         neighbors, weights = take(self.neighbors, targets), take(self.weights, targets).clone()
         if cut is not None:
-            rows, unseen = cut
+            rows, unseen = cut if targets is None else self._among(targets, *cut)
             left = take(weights, rows) * (take(neighbors, rows) != unseen.unsqueeze(1))
             weights.scatter_reduce_(0, rows.unsqueeze(1).expand_as(left), left, "amin")
         if isolated is not None:
@@ -62,10 +63,23 @@ class Neighborhoods:
         if targets is None:
             return Block(None, None, SparseMatrix(self.whole, weights.flatten()))
         count = len(self.neighbors)
-        inputs, position = numbered(torch.cat([targets, neighbors.flatten()]), count)
-        own, columns = position.split([len(targets), neighbors.numel()])
+        inputs, own, columns = renumbered(targets, neighbors.flatten(), count, numbered)
         pattern = _in_rows(columns.view_as(neighbors), count if inputs is None else len(inputs))
         return Block(inputs, own, SparseMatrix(pattern, weights.flatten()))
+
+    def _among(self, targets: Tensor, nodes: Tensor, unseen: Tensor) -> tuple[Tensor, Tensor]:
+        """The cuts by position. One for a node that is no target becomes one that cuts nothing."""
+        # `distinct_ids` may end in zeros, which the running maximum keeps in order.
+        rows = torch.searchsorted(targets.cummax(0).values, nodes).clamp_(max=len(targets) - 1)
+        return rows, unseen.where(take(targets, rows) == nodes, -1)
+
+
+def renumbered(
+    targets: Tensor, sources: Tensor, num_nodes: int, number: Callable
+) -> tuple[Any, Tensor, Tensor]:
+    """A layer's inputs, and where its targets and its edges' sources are among them."""
+    inputs, position = number(torch.cat([targets, sources]), num_nodes)
+    return inputs, *position.split([len(targets), len(sources)])
 
 
 def numbered(ids: Tensor, num_nodes: int) -> tuple[Tensor | None, Tensor]:

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 Width = Annotated[Count, Field(ge=2)]
 
 UNTUNED_PRIOR = 0.1, 0.0
+MIN_USERS_TO_TUNE = 100
 # Crowding is read off a softmax like the one that training leaves, for a sample of the users.
 SHARPNESS, DEGREE_POWER, CROWD = 8.0, 0.6, 8000
 MAX_BLOCK_SCORES = 2**22
@@ -47,6 +48,7 @@ class CosineGCN(LightGCN):
     """
 
     fitted: ClassVar[tuple[str, ...]] = "prior", "log_crowding"
+    own_columns = 1
     prior: Tensor
     """β and γ."""
     log_crowding: Tensor
@@ -135,8 +137,14 @@ class CosineGCN(LightGCN):
         return {"prior": prior}
 
     def weigh(self, candidates: Candidates, *signals: Tensor) -> Tensor | None:
-        """For `item_terms` and then each of `signals`. None if the signals say nothing."""
-        own = self.item_terms(candidates.graph)[candidates.items]
-        weights = candidates.weights(torch.dstack([own, *signals])) * (1 - self.drift)
+        """For `item_terms` and then each of `signals`, whose weights are never negative. None if
+        the hold-out is too small to tell, or the signals say nothing.
+        """
+        if candidates.shares.any(1).sum() < MIN_USERS_TO_TUNE:
+            return None
+        features = torch.dstack([self.item_terms(candidates.graph)[candidates.items], *signals])
+        while ((weights := candidates.weights(features))[2:] < 0).any():
+            features[..., 2 + weights[2:].argmin()] = 0
+        weights *= 1 - self.drift
         weights[0] += self.drift
-        return weights if weights[2:].max() > 0 else None
+        return weights if weights[2:].any() else None

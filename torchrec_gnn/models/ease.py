@@ -1,8 +1,7 @@
-import psutil
 import torch
 from torch import Tensor
 
-from torchrec_gnn.devices import total_memory
+from torchrec_gnn.devices import total_memory, usable_memory
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.histories import as_columns, rows_of
@@ -35,7 +34,7 @@ class EASE(TrainingFree):
 
     def check(self, graph: Graph) -> None:
         super().check(graph)
-        self._refuse_unless_within(psutil.virtual_memory().available, "memory")
+        self._refuse_unless_within(usable_memory(torch.device("cpu")), "memory")
         if (device := graph.interactions.row.device).type == "cuda":
             self._refuse_unless_within(total_memory(device), f"memory on {device}")
 

@@ -65,7 +65,8 @@ class Hybrid(CosineGCN):
             num_users, num_items, embedding_dim, num_layers, init, spectral_init, drift
         )
         self.use_filter = use_filter
-        self.register_buffer("basis", torch.zeros(num_items, min(embedding_dim, num_items)))
+        rank = min(embedding_dim, num_items) if use_filter else 0
+        self.register_buffer("basis", torch.zeros(num_items, rank))
         self.register_buffer("shape", torch.zeros(len(Shape._fields)))
         self.register_buffer("mix", torch.zeros(4))
 
@@ -80,7 +81,10 @@ class Hybrid(CosineGCN):
             buffer.zero_()
 
     def start_from(self, graph: Graph) -> None:
-        self.add_spectrum(graph, self.basis.copy_(self.eigenvectors(graph)))
+        if self.use_filter:
+            self.add_spectrum(graph, self.basis.copy_(self.eigenvectors(graph)))
+        else:
+            super().start_from(graph)
 
     def tune_on(self, candidates: Candidates, cosines: Tensor) -> dict[str, Tensor]:
         tuned, graph = super().tune_on(candidates, cosines), candidates.graph
@@ -95,7 +99,7 @@ class Hybrid(CosineGCN):
                 options = ", ".join(f"{name}={value:g}" for name, value in shape._asdict().items())
                 terms = " ".join(f"{w:+.3f} {name}" for w, name in zip(mix, TERMS, strict=True))
                 log.info(f"The hybrid scores by {terms} ({options}).")
-                tuned |= {"shape": torch.tensor(shape), "mix": mix}
+                tuned |= {"shape": mix.new_tensor(shape), "mix": mix}
         return tuned
 
     @property

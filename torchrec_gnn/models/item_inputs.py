@@ -88,7 +88,8 @@ class ItemInputs(nn.Module):
         features, dtype = graph.item_features, self.projection.dtype
         assert features is not None
         if features.layout == torch.strided:
-            return linear(self.dropout(take(features, items).to(dtype)), self.projection.T)
+            ids = torch.arange(len(features), device=features.device) if items is None else items
+            return linear(self.dropout(take(features, items).to(dtype), ids), self.projection.T)
         matrix = graph.sparse_features(dtype)
         if self.training:
             matrix = SparseMatrix(matrix.pattern, self.dropout(matrix.weight))

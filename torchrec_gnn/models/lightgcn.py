@@ -1,3 +1,4 @@
+import functools
 from typing import Literal
 
 import torch
@@ -6,6 +7,7 @@ from torch import Tensor
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
+from torchrec_gnn.models.hops import hops
 from torchrec_gnn.nn.lightgcn_conv import LightGCNConv, Normalization
 from torchrec_gnn.ops import Edges, SparseMatrix, perturb
 from torchrec_gnn.options import Count, OptionError, Real, Whole, checked
@@ -38,12 +40,27 @@ class LightGCN(TableRecommender):
         init: Init = "xavier",
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
-        self.num_layers = num_layers
+        self.num_layers, self.vectors_per_node = num_layers, min(2 * num_layers, 3)
         self.layer_weights = _layer_weights(num_layers, readout, layer_weights)
         self.conv = LightGCNConv(normalization)
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
+        if request.is_everything and not torch.is_grad_enabled():
+            return Vectors(request, self._summed_as_they_come(graph), self.tables, self.tables)
         return self.vectors(request, self.layers(graph, request))
+
+    def _summed_as_they_come(self, graph: Graph) -> Pair:
+        """`read_out` of all `layers`, without holding them."""
+        matrices = self.matrix(graph.to_users), self.matrix(graph.to_items)
+        layer = self.tables
+        totals = Pair(*(table * self.layer_weights[0] for table in layer))
+        for weight in self.layer_weights[1:]:
+            layer = Pair(
+                *(self.step(matrices[side], layer[1 - side], None, None)[0] for side in (0, 1))
+            )
+            for total, own in zip(totals, layer, strict=True):
+                total.add_(own, alpha=weight)
+        return totals
 
     def vectors(self, request: Request, layers: list[Pair]) -> Vectors:
         parts = layers, self.layer_weights
@@ -54,17 +71,16 @@ class LightGCN(TableRecommender):
         if not self.num_layers:
             return [self.lookup(request)]
         graphs = graph if isinstance(graph, list) else [graph] * self.num_layers
-        matrices = {g: (self.matrix(g.to_users), self.matrix(g.to_items)) for g in set(graphs)}
-        rows = request.users, request.items
+        inputs, path = hops(self.tables, graphs, request)
+        matrix = functools.cache(self.matrix)
         layers: dict[tuple[int, int], Tensor] = {}
         # Each table's signal bounces between the two sides without meeting the other's. Following
         # one to its end lets every product read what the last one left in the cache.
-        for side, x in enumerate(self.tables):
-            for depth, own in enumerate(graphs):
+        for side, x in enumerate(inputs):
+            for depth, hop in enumerate(path):
                 other = 1 - side
-                # Nothing reads the last layer, so it is computed for the requested rows alone.
-                needed = rows[other] if depth == self.num_layers - 1 else None
-                x, layers[depth, side] = self.step(matrices[own][other], x, needed, rows[side])
+                rows = hop.computed[other], hop.asked[side]
+                x, layers[depth, side] = self.step(matrix(hop.edges[other]), x, *rows)
                 x, side = perturb(x, noise), other
             layers[self.num_layers, side] = x
         return [Pair(layers[depth, 0], layers[depth, 1]) for depth in range(self.num_layers + 1)]

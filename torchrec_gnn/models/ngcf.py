@@ -1,3 +1,4 @@
+import functools
 from typing import Literal, cast
 
 import torch
@@ -6,6 +7,7 @@ from torch import Tensor, nn
 from torchrec_gnn.batch import Pair, Request, Vectors
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.models.base import Init, TableRecommender
+from torchrec_gnn.models.hops import ALL, hops
 from torchrec_gnn.nn.ngcf_conv import Activation, Adjacency, Neighborhood, NGCFConv
 from torchrec_gnn.ops import Dropout, Edges, SparseMatrix, dropout, take, unit
 from torchrec_gnn.options import Count, Fraction, checked
@@ -44,6 +46,7 @@ class NGCF(TableRecommender):
         init: Init = "xavier",
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
+        self.num_layers, self.vectors_per_node = num_layers, 6 * num_layers - 4
         self.as_code, self.readout = form == "code", readout
         self.message_dropout, self.node_dropout = Dropout(message_dropout), node_dropout
         adjacency = adjacency or ("mean" if self.as_code else "symmetric")
@@ -54,18 +57,17 @@ class NGCF(TableRecommender):
         )
 
     def encode(self, graph: Graph, request: Request) -> Vectors:
-        users, items = self.tables
         convs = cast(list[NGCFConv], list(self.convs))
-        to_users, to_items = (self._around(convs[0], e) for e in (graph.to_users, graph.to_items))
-        layers = [self.lookup(request)]
-        for conv in convs:
-            # Nothing reads the last layer, so it is computed for the requested rows alone.
-            computed, kept = (request, Request()) if conv is convs[-1] else (Request(), request)
+        (users, items), path = hops(self.tables, [graph] * len(convs), request)
+        around = functools.cache(functools.partial(self._around, convs[0]))
+        layers = [Pair(*map(take, (users, items), path[0].asked))]
+        for conv, hop, asked in zip(convs, path, [*(h.asked for h in path[1:]), ALL], strict=True):
             users, items = (
-                self.message_dropout(conv.convolve(items, users, to_users, computed.users)),
-                self.message_dropout(conv.convolve(users, items, to_items, computed.items)),
+                conv.convolve(items, users, around(hop.edges[0]), hop.computed[0]),
+                conv.convolve(users, items, around(hop.edges[1]), hop.computed[1]),
             )
-            rows = take(users, kept.users), take(items, kept.items)
+            users, items = map(self.message_dropout, (users, items), hop.ids)
+            rows = map(take, (users, items), asked)
             layers.append(Pair(*map(unit, rows)) if self.as_code else Pair(*rows))
         final = Pair(*(self._read_out(side) for side in zip(*layers, strict=True)))
         return Vectors(request, final, layers[0], self.tables)

@@ -121,6 +121,8 @@ class PinSAGE(GraphRecommender):
         hidden = None
         if self.training and self.hide_targets and request.positives is not None:
             hidden = torch.stack([queries, request.positives])
+            if request.batch and (whole := request.batch.whole) and whole.queries is not None:
+                hidden = torch.stack([whole.queries, whole.positives])
         if request.items is None:
             items = self.embed_items(graph, None, hidden)
             users = take(items, queries)
@@ -137,7 +139,7 @@ class PinSAGE(GraphRecommender):
     ) -> Tensor:
         """Just these items, through their computation graph.
 
-        `hidden` is [2, pairs] of them, whose links are cut both ways.
+        `hidden` is [2, pairs] of items, whose links are cut both ways.
         """
         device, cold = graph.interactions.row.device, None
         if self.training and self.cold_rate:
@@ -146,14 +148,12 @@ class PinSAGE(GraphRecommender):
         ends = no_pairs if hidden is None else hidden.flatten()
         other_ends, nodes, position = ends.roll(len(ends) // 2), None, None
         if items is not None:
-            nodes, places = numbered(torch.cat([items, ends]), graph.num_items)
-            position, ends = places.split([len(items), len(ends)])
+            nodes, position = numbered(items, graph.num_items)
         blocks: list[Block] = []
         for _ in self.convs:
             block = self._pooled(graph).block(nodes, (ends, other_ends), cold)
             blocks.insert(0, block)
             nodes = block.inputs
-            ends = ends if block.targets is None else block.targets[ends]
         h = inputs = self.inputs(graph, nodes, cold)
         for conv, block in zip(cast(list[PinSAGEConv], self.convs), blocks, strict=True):
             h = conv.convolve(h, take(h, block.targets), block.matrix, self.gain)
@@ -191,7 +191,10 @@ class PinSAGE(GraphRecommender):
 
     def _queries(self, graph: Graph, users: Tensor, request: Request) -> Tensor:
         """One item stands in for each user: on average, their mean."""
+        given = request.batch.queries if request.batch else None
+        if given is not None and len(given) == len(users):
+            return given
         queries = draw_present(graph.interactions, users, None, other_than=request.positives)
-        if request.batch is not None and request.batch.queries is not None:
-            queries[: len(request.batch)] = request.batch.queries
+        if given is not None:
+            queries[: len(given)] = given
         return queries

@@ -92,5 +92,5 @@ class SimpleX(TableRecommender):
     def _bias(self, request: Request) -> Pair | None:
         if self.global_bias is None:
             return None
-        users = take(self.extra["user_bias"].squeeze(1), request.users) + self.global_bias
-        return Pair(users, take(self.extra["item_bias"].squeeze(1), request.items))
+        users = take(self.extra["user_bias"], request.users).squeeze(1) + self.global_bias
+        return Pair(users, take(self.extra["item_bias"], request.items).squeeze(1))

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchrec_gnn.ops.backend import array, kernels, suits_kernels
+from torchrec_gnn.ops.chance import chance_of, new_key
 
 # The kernel wins by making one pass over a tall input. Large weights are better left to BLAS.
 MIN_ROWS, MAX_WEIGHTS = 1024, 2**17
@@ -40,11 +41,18 @@ def leaky_relu(x: Tensor, slope: float) -> Tensor:
     return x if slope == 1 else F.leaky_relu(x, slope)
 
 
-def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
-    """`F.dropout`. The kernel hashes each position with one seed, and so keeps no mask."""
-    if training and 0 < p < 1 and suits_kernels(x.numel() * WORK_PER_DRAW, x):
-        return _Dropout.apply(x, p, int(torch.randint(2**32, ())))
-    return F.dropout(x, p, training)
+def dropout(x: Tensor, p: float, training: bool = True, ids: Tensor | None = None) -> Tensor:
+    """`F.dropout`. The kernel hashes each position with one seed, and so keeps no mask.
+
+    With `ids`, a row's mask depends on its id, and not on where it stands or what stands beside it.
+    """
+    is_active = training and 0 < p < 1
+    if is_active and suits_kernels(x.numel() * WORK_PER_DRAW, x):
+        return _Dropout.apply(x, p, int(new_key(x)), ids)
+    if not is_active or ids is None:
+        return F.dropout(x, p, training)
+    places = ids.unsqueeze(1) * x.size(1) + torch.arange(x.size(1), device=x.device)
+    return x * (chance_of(places, new_key(x)) >= int(p * 2**32)) / (1 - p)
 
 
 def perturb(x: Tensor, length: float) -> Tensor:
@@ -57,8 +65,8 @@ def perturb(x: Tensor, length: float) -> Tensor:
 
 
 class Dropout(torch.nn.Dropout):
-    def forward(self, x: Tensor) -> Tensor:
-        return dropout(x, self.p, self.training)
+    def forward(self, x: Tensor, ids: Tensor | None = None) -> Tensor:
+        return dropout(x, self.p, self.training, ids)
 
 
 class _Linear(torch.autograd.Function):
@@ -91,14 +99,17 @@ class _Linear(torch.autograd.Function):
 
 class _Dropout(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, p: float, seed: int) -> Tensor:
-        ctx.options, out = (p, seed), x.new_empty(x.shape)
-        kernels().drop_out(array(x).ravel(), p, seed, array(out).ravel())
+    def forward(ctx: Any, x: Tensor, p: float, seed: int, ids: Tensor | None) -> Tensor:
+        ctx.options, out = (p, seed, ids), x.new_empty(x.shape)
+        if ids is None:
+            kernels().drop_out(array(x).ravel(), p, seed, array(out).ravel())
+        else:
+            kernels().drop_out_rows(array(x), array(ids), p, seed, array(out))
         return out
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
-        return _Dropout.apply(grads[0], *ctx.options), None, None
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None, None]:
+        return _Dropout.apply(grads[0], *ctx.options), None, None, None
 
 
 class _Perturb(torch.autograd.Function):

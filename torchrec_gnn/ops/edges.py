@@ -29,6 +29,16 @@ class Edges:
         degree = weight.new_zeros(self.pattern.shape[0]).index_add(0, self.pattern.row, weight)
         return degree.to(dtype).unsqueeze(1)
 
+    def degree_powers(self, power: float, dtype: torch.dtype, added: int = 0) -> Tensor:
+        """Of each target, and 0 where the degree is. It is kept, so the weights must not change."""
+
+        def build() -> tuple[Tensor | None, Tensor]:
+            degree = self.target_degree(torch.promote_types(dtype, torch.float32))[:, 0] + added
+            return self.weight, torch.where(degree > 0, degree**power, 0).to(dtype)
+
+        # Keeping the weights too keeps their id from being given to others.
+        return self.pattern.memo(("powers", power, dtype, added, id(self.weight)), build)[1]
+
     def normalized(
         self, target: float, source: float, dtype: torch.dtype, added_degree: int = 0
     ) -> SparseMatrix:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from torchrec_gnn.ops.backend import check_bounds, suits_kernels
 from torchrec_gnn.ops.bags import Bags
-from torchrec_gnn.ops.rows import add_rows, take
-from torchrec_gnn.ops.sparse import SparseMatrix
+from torchrec_gnn.ops.rows import LOOKUPS, add_rows, distinct_ids, take
+from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
 
 
 def spmm(matrix: SparseMatrix, x: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -25,11 +25,21 @@ def spmm_and_take(
     """
     if x.dim() != 2 or x.size(0) != matrix.shape[1]:
         raise ValueError(f"expected vectors for {matrix.shape[1]} nodes, got {tuple(x.shape)}")
+    if LOOKUPS and id(x) in LOOKUPS and len(matrix.pattern) < len(x):
+        return spmm(*_without_unused(matrix, x), rows), take(x, taken)
     if matrix.weight.requires_grad:
         values = matrix.weight.index_select(0, matrix.pattern.compressed.order)
         return take(_bags(matrix, values).times(x), rows), take(x, taken)
     product, x_taken = _Product.apply(matrix, x, rows, taken)
     return product, x if taken is None else x_taken
+
+
+def _without_unused(matrix: SparseMatrix, x: Tensor) -> tuple[SparseMatrix, Tensor]:
+    pattern = matrix.pattern
+    used, columns = distinct_ids(pattern.col, len(x))
+    build = Pattern.of_rows if pattern.is_sorted else Pattern
+    narrow = build(pattern.row, columns, (pattern.shape[0], len(used)))
+    return SparseMatrix(narrow, matrix.weight), take(x, used)
 
 
 class _Product(torch.autograd.Function):

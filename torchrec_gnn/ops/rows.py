@@ -12,13 +12,19 @@ WORK_PER_ADDITION = 32  # `index_add_` sorts its index
 WORK_PER_LOOKUP = 64  # `index_select` copies single numbers one call at a time
 MAX_MARKS_PER_ID = 32  # beyond that, sorting the ids beats marking them
 
+LOOKUPS: dict[int, list[tuple[Tensor, Tensor]]] = {}
+"""By a table's `id`, while `row_gradients` collects for it: the rows taken, and their copies."""
+
 
 def take(x: Tensor, rows: Tensor | None) -> Tensor:
     """`x[rows]`, or all of `x`. Unlike plain indexing, its gradient is reproducible on the CPU."""
     if rows is None:
         return x
     flat = rows.flatten()
-    if x.requires_grad and _suits(x, len(flat)):
+    if LOOKUPS and id(x) in LOOKUPS and torch.is_grad_enabled():
+        taken = x.detach().index_select(0, flat).requires_grad_()
+        LOOKUPS[id(x)].append((flat, taken))
+    elif x.requires_grad and _suits(x, len(flat)):
         taken = _Take.apply(x, flat)
     elif (
         x.dim() == 1

@@ -13,7 +13,7 @@ import yaml
 
 from torchrec_gnn.errors import DamagedError
 from torchrec_gnn.files import BREAKDOWN, CONFIG, CONFIG_HEADER, HISTORY, JOB, METRICS, read_json
-from torchrec_gnn.options import flat
+from torchrec_gnn.options import LATER_SETTINGS, flat
 
 GROUPS = ("experiment", "dataset", "model", "loss", "sampler")
 # Where a job runs, logs or finds its data does not change its result.
@@ -92,7 +92,7 @@ def find_jobs(root: Path) -> Iterator[Job]:
 
 def values_of(config: dict[str, Any]) -> dict[str, Any]:
     """By the keys of the command line: `model` is the option chosen, `model.init` its value."""
-    return flat(config) | (config.get("choices") or {})
+    return (LATER_SETTINGS if config else {}) | flat(config) | (config.get("choices") or {})
 
 
 def key_of(override: str) -> str:
@@ -105,6 +105,7 @@ def decisive(config: dict[str, Any], swept: Collection[str]) -> dict[str, Any]:
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in flat(config).items()
         if key in swept or not (key in INCIDENTAL or key.partition(".")[0] in INCIDENTAL)
+        if (key, value) not in LATER_SETTINGS.items()
     }
 
 

@@ -24,7 +24,7 @@ def published_for_run(config: dict[str, Any], metrics: dict[str, Any]) -> Publis
 
 
 def split_of(metrics: dict[str, Any]) -> str | None:
-    sizes = [metrics.get(key) for key in SIZES]
+    sizes = [metrics.get(key) for key in SIZES if "data/users_testable" not in metrics]
     return next((split for split, known in _table()["splits"].items() if sizes == known), None)
 
 

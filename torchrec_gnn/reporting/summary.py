@@ -30,6 +30,8 @@ def print_summary(metrics: dict[str, Any], model_name: str) -> None:
     console.print(f"\nTest metrics on {metrics['data/name']}")
     note = PROTOCOL_NOTES[protocol].format(best_epoch=epoch) if epoch else "no epoch was trained"
     console.print(f"protocol={protocol}: {note}")
+    if testable := metrics.get("data/users_testable"):
+        console.print(f"Estimated from {metrics['data/users_tested']:,} of {testable:,} users")
     console.print(table)
     if related := [key for key in metrics if key.startswith("item_to_item/")]:
         shown = (f"{key.partition('/')[2]} {metrics[key]:.4f}" for key in related)

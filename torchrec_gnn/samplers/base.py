@@ -1,6 +1,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -36,6 +37,8 @@ class Sampler(Described):
     """
 
     min_batch_size = 1
+    max_rows: int | None = None
+    """If set, an epoch is a fresh random part of what it would be."""
 
     @checked
     def __init__(self, num_negatives: Count = 1, epoch: EpochScheme = "user") -> None:
@@ -49,21 +52,34 @@ class Sampler(Described):
     def setup(self, graph: Graph) -> None:
         """Reads the training graph, before the first epoch."""
         self.graph, everything = graph, graph.interactions
-        kept = self._usable_users(graph)[everything.row]
-        self.pairs = Pattern(everything.row[kept], everything.col[kept], everything.shape)
+        usable, weights = self._usable_users(graph), graph.interaction_weights
+        self.pairs = everything
+        if (graph.user_degree[~usable] > 0).any():
+            kept = usable[everything.row]
+            self.pairs = Pattern(everything.row[kept], everything.col[kept], everything.shape)
+            weights = None if weights is None else weights[kept]
         nothing = Pattern(everything.row[:0], everything.col[:0], everything.shape)
         self.excluded = everything if self.filtered else nothing
-        self.allowed = AbsentColumns(self.excluded)
+        self.__dict__.pop("allowed", None)
         self._num_users = int(self.pairs.row_lengths.count_nonzero())
         self.by_weight = None
-        if (weights := graph.interaction_weights) is not None:
+        if weights is not None:
             side = self.pairs.transposed if self.epoch == "item" else self.pairs
-            self.by_weight = WeightedColumns(side, weights[kept])
+            self.by_weight = WeightedColumns(side, weights)
 
     @property
     def num_rows(self) -> int:
         """Per epoch."""
-        return self._num_users if self.epoch == "each_user" else len(self.pairs)
+        rows = self._num_users if self.epoch == "each_user" else len(self.pairs)
+        return min(rows, self.max_rows or rows)
+
+    @cached_property
+    def allowed(self) -> AbsentColumns:
+        return AbsentColumns(self.excluded)
+
+    def negatives_per_row(self, batch_size: int) -> tuple[int, int]:
+        """Its own and shared ones, for the estimate of memory."""
+        return self.num_negatives, 0
 
     def batches(self, batch_size: int, generator: Generator, epoch: int = 1) -> Iterator[Batch]:
         """One epoch, whose number counts from 1. All chance comes from `generator`."""
@@ -114,16 +130,16 @@ class Sampler(Described):
     def _rows(self, generator: Generator) -> Tensor:
         pairs, device = self.pairs, self.pairs.row.device
         if self.epoch in ("edge", "filtered_edge"):
-            order = torch.randperm(len(pairs), generator=generator, device=device)
+            order = torch.randperm(len(pairs), generator=generator, device=device)[: self.num_rows]
             users, by_weight = pairs.row[order], self.by_weight
             items = pairs.col[order] if by_weight is None else by_weight.draw(users, generator)
             return torch.stack([users, items])
         side = pairs.transposed if self.epoch == "item" else pairs
         nodes = side.row_lengths.nonzero().squeeze(1)
         if self.epoch == "each_user":
-            picks = torch.randperm(len(nodes), generator=generator, device=device)
+            picks = torch.randperm(len(nodes), generator=generator, device=device)[: self.num_rows]
         else:
-            picks = torch.randint(len(nodes), (len(pairs),), generator=generator, device=device)
+            picks = torch.randint(len(nodes), (self.num_rows,), generator=generator, device=device)
         starts = nodes[picks]
         if self.by_weight is None:
             ends = draw_present(side, starts, generator)

@@ -26,6 +26,9 @@ class DNSSampler(Sampler):
         super().__init__(num_negatives, epoch)
         self.num_candidates = num_candidates
 
+    def negatives_per_row(self, batch_size: int) -> tuple[int, int]:
+        return self.num_negatives * self.num_candidates, 0
+
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:
         candidates = self.uniform(batch.users, self.num_negatives * self.num_candidates, generator)
         return replace(batch.with_negatives(candidates), choose=self.choose)

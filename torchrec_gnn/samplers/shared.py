@@ -40,6 +40,9 @@ class SharedSampler(Sampler):
         shared = self.shared(generator)
         return replace(batch, shared=shared, ignored=_owned(self, batch, shared))
 
+    def negatives_per_row(self, batch_size: int) -> tuple[int, int]:
+        return 0, self.num_negatives
+
     def shared(self, generator: Generator) -> Tensor:
         shape, device = (self.num_negatives,), self.pairs.row.device
         return torch.randint(self.graph.num_items, shape, generator=generator, device=device)
@@ -80,6 +83,9 @@ class InBatchSampler(Sampler):
     @checked
     def __init__(self, epoch: EpochScheme = "user") -> None:
         super().__init__(epoch=epoch)
+
+    def negatives_per_row(self, batch_size: int) -> tuple[int, int]:
+        return 0, batch_size
 
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:
         shared = batch.positives

@@ -19,6 +19,7 @@ class ByVectors:
         untrained = torch.bincount(trained.col, minlength=num_items) == 0
         self.ranking = Ranking.of(learnt.score.to(device).requires_grad_(False), vectors, untrained)
         self._newcomers = Newcomers(vectors, trained, known, learnt.embeds_new_items)
+        self._width = vectors["item"].size(1) - learnt.own_columns
         users, is_cold = vectors["user"], torch.bincount(trained.row, minlength=num_users) == 0
         if is_cold.any():
             users = torch.where(is_cold.unsqueeze(1), self._newcomers.users(known), users)
@@ -32,12 +33,12 @@ class ByVectors:
 
     def of_items(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """Queries for `similarity`, and whether each says anything."""
-        vectors = self._newcomers.items[items]
+        vectors = self._newcomers.items[items, : self._width]
         return self.similarity.queries(vectors), vectors.any(1)
 
     @cached_property
     def similarity(self) -> Ranking:
-        vectors = dict.fromkeys(("user", "item"), self._newcomers.items)
+        vectors = dict.fromkeys(("user", "item"), self._newcomers.items[:, : self._width])
         ranking = Ranking.of(Cosine(), vectors, self.ranking.untrained)
         ranking.is_reused = self.ranking.is_reused
         return ranking

@@ -28,6 +28,7 @@ class Learnt(NamedTuple):
     vectors: dict[str, Tensor]
     score: Score
     embeds_new_items: bool
+    own_columns: int = 0
     scorer: Callable[[Graph], Scorer] | None = None
     """If the model does not rank by the vectors, or has none."""
     recalls: Mapping[str, float] = {}
@@ -42,7 +43,9 @@ class Learnt(NamedTuple):
 
         vectors = run.embed() if model.has_vectors else {}
         rest = None if model.ranks_by_vectors else scorer, run.recalls, type(model).__name__
-        return Learnt(run.dataset, protocol, vectors, score, model.embeds_new_items, *rest)
+        return Learnt(
+            run.dataset, protocol, vectors, score, model.embeds_new_items, model.own_columns, *rest
+        )
 
     @staticmethod
     def read(folder: str | Path, trust: bool) -> Learnt:
@@ -53,7 +56,14 @@ class Learnt(NamedTuple):
             return Learnt.of(SavedRun.of(saved, trust))
         dataset, protocol = from_plain(saved["dataset"]), saved["recipe"]["protocol"]
         vectors, score = served["vectors"], as_score(served["score"])
-        learnt = Learnt(dataset, protocol, vectors, score, served["embeds_new_items"])
+        learnt = Learnt(
+            dataset,
+            protocol,
+            vectors,
+            score,
+            served["embeds_new_items"],
+            served.get("own_columns", 0),
+        )
         if "mixture" not in served:
             return learnt
         scorer = partial(Mixture(*served["mixture"]).scorer, vectors["item"])

@@ -10,7 +10,7 @@ import filelock
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import CHECKPOINT, HISTORY, METRICS, MODEL
-from torchrec_gnn.options import flat
+from torchrec_gnn.options import LATER_SETTINGS, flat
 from torchrec_gnn.tensor_files import load_tensors, save_tensors
 
 RESULTS, LOCK = (METRICS, MODEL, CHECKPOINT, HISTORY), ".lock"
@@ -72,7 +72,7 @@ class Checkpoints:
 
 
 def check_same_recipe(run: Path, saved: dict[str, Any], recipe: dict[str, Any]) -> None:
-    before, now = flat(saved), flat(recipe)
+    before, now = LATER_SETTINGS | flat(saved), flat(recipe)
     for key in before:
         if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
             raise InputError(

@@ -1,7 +1,9 @@
 """The training loop proper: batches in, weights changed."""
 
+import logging
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,17 +11,22 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 from tqdm.auto import tqdm
 
-from torchrec_gnn.batch import Batch
+from torchrec_gnn.batch import Batch, Fanout
 from torchrec_gnn.devices import seeded
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
-from torchrec_gnn.ops import add_decay, half_sum_of_squares
+from torchrec_gnn.ops import add_decay, half_sum_of_squares, take
 from torchrec_gnn.ops.backend import can_read, timed_without_compiling
+from torchrec_gnn.ops.row_updates import RowAdam, RowGradient, row_gradients
+from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.settings import TrainSettings
+from torchrec_gnn.training.sharing import Sharing, why_indivisible
 from torchrec_gnn.training.testing import embed
+
+log = logging.getLogger(__name__)
 
 
 class Trainer:
@@ -33,12 +40,14 @@ class Trainer:
         data: HeteroData | Graph,
         settings: TrainSettings,
         seed: int,
+        ranks: Ranks = ALONE,
     ) -> None:
         self.model, self.loss, self.sampler = model, loss, sampler
         self.graph, self.settings, self.seed = Graph.of(data), settings, seed
         self.device = self.graph.interactions.row.device
         self.learnt = nn.ModuleDict({"model": model, "loss": loss}).to(self.device)
         model.check(self.graph)
+        sampler.max_rows = None
         sampler.setup(self.graph)
         loss.setup(self.graph)
         self.batch_size = settings.rows_per_batch(sampler.num_rows, loss.steps_per_epoch)
@@ -46,7 +55,21 @@ class Trainer:
             raise InputError(
                 f"{type(sampler).__name__} needs train.batch_size={sampler.min_batch_size} or more"
             )
-        self.optimizer = torch.optim.Adam(self.learnt.parameters(), lr=settings.lr, fused=True)
+        sampler.max_rows = settings.max_steps and settings.max_steps * self.batch_size
+        self.optimizer = RowAdam(self.learnt.parameters(), lr=settings.lr, fused=True)
+        self.sparse_tables = [
+            weight
+            for name, weight in model.named_parameters()
+            if settings.updates_rows and model.rows.get(name) in ("user", "item")
+            if weight.requires_grad and weight.dim() == 2 and len(weight)
+        ]
+        cause = why_indivisible(model, loss, sampler, settings)
+        if cause and ranks.size > 1:
+            log.warning(f"Every rank computes whole batches, because of {cause}.")
+        self.sharing = Sharing(ranks, loss, not cause, self.graph.num_items)
+        ranks.follow_first(self.learnt.state_dict().values())
+        self.is_quiet = ranks.rank > 0 or None
+        """As `tqdm` takes it."""
         self.epoch = self.cuts = 0
         self.path: list[int] = []
         """For each epoch that was not rolled back, the learning-rate cuts made before it."""
@@ -67,7 +90,7 @@ class Trainer:
         totals: dict[str, Tensor | float] = defaultdict(float)
         with seeded(self.device, self.seed, self.epoch) as generator:
             batches = self.sampler.batches(self.batch_size, generator, self.epoch)
-            shown = tqdm(batches, total=steps, leave=False, delay=2, disable=None)
+            shown = tqdm(batches, total=steps, leave=False, delay=2, disable=self.is_quiet)
             for done, batch in enumerate(shown, 1):
                 lr = self.settings.learning_rate(len(self.path) + done / steps, self.cuts)
                 self.optimizer.param_groups[0]["lr"] = lr
@@ -81,31 +104,37 @@ class Trainer:
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
         self.optimizer.zero_grad()
-        vectors, decay = self.model(self.graph, self.loss.extend(batch)), self.loss.table_decay
-        # Left to autograd, table L2 and clipping would take five passes over each table, not one.
-        is_fused = decay and all(
-            isinstance(t, nn.Parameter) and t.requires_grad for t in vectors.tables
-        )
-        terms = self.loss(vectors, with_l2=False) if is_fused else self.loss(vectors)
-        torch.autograd.backward(list(terms.values()))
-        squares = {table: _decayed(table, decay) for table in vectors.tables} if is_fused else {}
+        part, decay = self.sharing.part_of(self._routed(batch)), self.loss.table_decay
+        with row_gradients(self.sparse_tables) as touched:
+            vectors = self.model(self.graph, part)
+            # Left to autograd, table L2 and clipping would take five passes over each table.
+            is_fused = decay and all(
+                isinstance(t, nn.Parameter) and t.requires_grad for t in vectors.tables
+            )
+            terms = self.loss(vectors, with_l2=False) if is_fused else self.loss(vectors)
+            terms = self.sharing.weighted(terms, part)
+            torch.autograd.backward(list(terms.values()))
+        self.sharing.exchange(terms, list(self._gradients({}).values()), touched)
+        squares = {t: _decayed(t, decay, touched) for t in vectors.tables} if is_fused else {}
         if squares:
             terms["l2"] = torch.stack(list(squares.values()))[:, 0].sum() * (decay / 2)
         if self.settings.clip_norm is not None:
-            self._clip(self.settings.clip_norm, squares)
+            _clip(self._gradients(touched), self.settings.clip_norm, squares)
         self.optimizer.step()
+        for table, gradient in touched.items():
+            self.optimizer.step_rows(table, gradient)
         return terms
 
-    def _clip(self, limit: float, squares: dict[Tensor, Tensor]) -> None:
-        grads = {
-            weight: weight.grad for weight in self.learnt.parameters() if weight.grad is not None
-        }
-        parts = [
-            squares[w][1] if w in squares else 2 * half_sum_of_squares(g) for w, g in grads.items()
-        ]
-        norm = torch.stack(parts).sum().sqrt()
-        if not can_read(norm) or norm > limit:
-            nn.utils.clip_grads_with_norm_(list(grads), limit, norm)
+    def _routed(self, batch: Batch) -> Batch:
+        batch, settings = self.loss.extend(batch), self.settings
+        if settings.route == "full":
+            return batch
+        hidden = (batch.users, batch.positives) if settings.hide_targets else None
+        return replace(batch, fanout=Fanout(settings.fanout, hidden))
+
+    def _gradients(self, touched: dict[Tensor, RowGradient]) -> dict[Tensor, Tensor]:
+        dense = {w: w.grad for w in self.learnt.parameters() if w.grad is not None}
+        return {table: own.values for table, own in touched.items()} | dense
 
     def roll_back(self, weights: dict[str, Tensor], path: list[int]) -> None:
         """Returns to earlier weights, and cuts the learning rate. Adam's moments carry on."""
@@ -144,7 +173,19 @@ class Trainer:
         raise DivergedError(problem)
 
 
-def _decayed(table: Tensor, decay: float) -> Tensor:
+def _decayed(table: Tensor, decay: float, touched: dict[Tensor, RowGradient]) -> Tensor:
+    if table in touched:
+        rows, values = touched[table] = touched[table].nonzero()
+        return add_decay(values, take(table.detach(), rows), decay)
     if table.grad is None:
         table.grad = torch.zeros_like(table)
     return add_decay(table.grad, table, decay)
+
+
+def _clip(grads: dict[Tensor, Tensor], limit: float, squares: dict[Tensor, Tensor]) -> None:
+    parts = [
+        squares[w][1] if w in squares else 2 * half_sum_of_squares(g) for w, g in grads.items()
+    ]
+    norm = torch.stack(parts).sum().sqrt()
+    if not can_read(norm) or norm > limit:
+        torch._foreach_mul_(list(grads.values()), (limit / (norm + 1e-6)).clamp(max=1))

@@ -10,11 +10,12 @@ from torchrec_gnn.devices import describe_hardware
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops.backend import timed_without_compiling
+from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.tensor_files import read_run
 from torchrec_gnn.training.folder import check_same_recipe, died_before_saving
+from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.result import Result
-from torchrec_gnn.training.run import Recipe
-from torchrec_gnn.training.testing import evaluate, evaluator_on, measure, prefixed
+from torchrec_gnn.training.testing import evaluate, measure, prefixed, validator
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 class OneGo:
     """It has no epochs and no checkpoint, so to resume it is to run it again."""
 
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, recipe: Recipe, device: torch.device, ranks: Ranks = ALONE) -> None:
+        self.ranks = ranks
         self.recipe, self.dataset, self.device = recipe, recipe.dataset, device
         name = type(recipe.model).__name__
         if recipe.train.init_from is not None:
@@ -41,12 +43,12 @@ class OneGo:
         recipe.model.to(self.device).eval()
         seconds, validation = self._fit(), None
         if recipe.protocol != "paper":  # under which that is the test itself
-            judge = evaluator_on(self.graph, self.plan.train, self.plan.choose_on, recipe.eval.ks)
+            judge = validator(self.graph, self.plan, recipe.eval, self.ranks)
             validation = evaluate(judge, recipe.model, score, self.graph)
         if recipe.protocol == "refit":
             self._fit_again()
         metrics, breakdown = measure(
-            recipe.model, score, self.graph, self.dataset, recipe.protocol, recipe.eval
+            recipe.model, score, self.graph, self.dataset, recipe.protocol, recipe.eval, self.ranks
         )
         if recipe.protocol == "final":
             self._fit_again()
@@ -68,4 +70,4 @@ class OneGo:
         self._fit()
 
     def _graph(self, pairs: Tensor) -> Graph:
-        return Graph.of(self.dataset.graph(pairs).to(self.device))
+        return self.dataset.graph_on(self.device, pairs)

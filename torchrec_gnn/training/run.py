@@ -12,53 +12,27 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from torchrec_gnn.data import Dataset
-from torchrec_gnn.data.protocol import Protocol, plan
+from torchrec_gnn.data.protocol import plan
 from torchrec_gnn.devices import describe_hardware, seeded
 from torchrec_gnn.errors import DivergedError, InputError
 from torchrec_gnn.evaluation import Evaluator
 from torchrec_gnn.graph import Graph
-from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.models.base import reset_submodules
-from torchrec_gnn.samplers import Sampler
+from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.scores import Score
 from torchrec_gnn.training.folder import Checkpoints, died_before_saving
 from torchrec_gnn.training.loop import Trainer
+from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.selection import Selection, monitored
-from torchrec_gnn.training.settings import EvalSettings, TrainSettings
 from torchrec_gnn.training.start import WarmStart
-from torchrec_gnn.training.testing import evaluate, evaluator_on, measure, prefixed
+from torchrec_gnn.training.testing import evaluate, measure, prefixed, validator
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """Everything that decides a run's result."""
-
-    dataset: Dataset
-    model: GraphRecommender
-    loss: Loss
-    sampler: Sampler
-    protocol: Protocol
-    seed: int
-    train: TrainSettings
-    eval: EvalSettings
-
-    def describe(self) -> dict[str, Any]:
-        return {
-            "model": self.model.describe(),
-            "loss": self.loss.describe(),
-            "sampler": self.sampler.describe(),
-            "data": self.dataset.fingerprints,
-            "protocol": self.protocol,
-            "seed": self.seed,
-            "train": self.train.model_dump(exclude={"resume", "init_from"}),
-            "eval": self.eval.model_dump(),
-        }
+MIN_TUNED_SHARE = 0.97  # not 1, as a model may give up a little on the hold-out for later pairs
 
 
 @dataclass
@@ -76,8 +50,10 @@ class Progress:
 class Run:
     """Making one checks everything that can be checked before training."""
 
-    def __init__(self, recipe: Recipe, device: torch.device, folder: Path | None) -> None:
-        self.recipe, self.device = recipe, device
+    def __init__(
+        self, recipe: Recipe, device: torch.device, folder: Path | None, ranks: Ranks = ALONE
+    ) -> None:
+        self.recipe, self.device, self.ranks = recipe, device, ranks
         self.checkpoints = Checkpoints(folder, recipe.describe())
         resume = recipe.train.resume
         if resume is not None and died_before_saving(resume):
@@ -103,8 +79,7 @@ class Run:
     def execute(self, tracker: Tracker) -> Result:
         """Leaves the final weights in the model."""
         try:
-            pairs = self.plan.train, self.plan.choose_on
-            evaluator = evaluator_on(self.graph, *pairs, self.recipe.eval.ks)
+            evaluator = validator(self.graph, self.plan, self.recipe.eval, self.ranks)
             best, history = self._choose(tracker, evaluator)
             self.trainer.learnt.load_state_dict(best.weights)
             tuned = self._tune(evaluator, best)
@@ -162,10 +137,20 @@ class Run:
         """The model must have the best weights. It and `best.metrics` take on what it chooses."""
         model = self.recipe.model.eval()
         model.finish(self.graph)
-        if tuned := model.tune(self.graph, evaluator.relevant):
-            model.load_state_dict(tuned, strict=False)
-            best.metrics = evaluate(evaluator, *self._tested)
-            log.info(f"Tuned: {self._shown(best.metrics)}")
+        if not (tuned := model.tune(self.graph, evaluator.relevant)):
+            return {}
+        untuned = {name: model.get_buffer(name).clone() for name in tuned}
+        self.ranks.follow_first(tuned.values())
+        model.load_state_dict(tuned, strict=False)
+        metrics = evaluate(evaluator, *self._tested)
+        log.info(f"Tuned: {self._shown(metrics)}")
+        if monitored(metrics, best.monitor) < MIN_TUNED_SHARE * monitored(
+            best.metrics, best.monitor
+        ):
+            log.info("That is worse than before, so the tuning is dropped.")
+            model.load_state_dict(untuned, strict=False)
+            return {}
+        best.metrics = metrics
         return tuned
 
     def _refit(self, path: list[int], tuned: dict[str, Tensor]) -> None:
@@ -186,7 +171,9 @@ class Run:
     def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:
         recipe = self.recipe
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
-        metrics, breakdown = measure(*self._tested, self.dataset, recipe.protocol, recipe.eval)
+        metrics, breakdown = measure(
+            *self._tested, self.dataset, recipe.protocol, recipe.eval, self.ranks
+        )
         metrics |= {
             **prefixed("val", best.metrics),
             "best_epoch": best.epoch,
@@ -200,7 +187,7 @@ class Run:
     def _epochs(self, phase: str, last: int) -> Iterator[dict[str, float]]:
         """Trains up to epoch `last`, saving once the caller has dealt with each epoch."""
         trainer = self.trainer
-        with tqdm(total=last, initial=trainer.epoch, unit="epoch", disable=None) as bar:
+        with tqdm(total=last, initial=trainer.epoch, unit="epoch", disable=trainer.is_quiet) as bar:
             while trainer.epoch < last:
                 row = trainer.train_epoch()
                 bar.set_postfix(loss=f"{row['train/loss']:.4f}", refresh=False)
@@ -212,6 +199,7 @@ class Run:
         epoch, score = self.trainer.epoch, self.recipe.loss.ranking_score
         metrics = evaluator.of_vectors(self.trainer.embed(), score)
         if is_best := best.consider(epoch, metrics):
+            best.weights = {}  # first, so that the copy can take their place
             best.weights, best.path = self.trainer.weights(), list(self.trainer.path)
         log.info(f"Epoch {epoch}: {self._shown(metrics)}" + (" (best)" if is_best else ""))
         return prefixed("val", metrics)
@@ -224,8 +212,8 @@ class Run:
         return f"{split} {monitor} {monitored(metrics, monitor):.4f}"
 
     def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
-        recipe, data = self.recipe, self.dataset.graph(pairs)
-        recipe.model.check(graph := Graph.of(data))
+        recipe, graph = self.recipe, self.dataset.graph_on("cpu", pairs)
+        recipe.model.check(graph)
         if not will_load:
             with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same on any device
                 recipe.model.cpu().reset_parameters()
@@ -234,7 +222,8 @@ class Run:
             if self._warm_start is not None:
                 self._warm_start.copy_into(recipe.model, recipe.loss)
         parts = recipe.model, recipe.loss, recipe.sampler
-        return Trainer(*parts, data.to(self.device), recipe.train, recipe.seed)
+        graph = graph if self.device.type == "cpu" else self.dataset.graph_on(self.device, pairs)
+        return Trainer(*parts, graph, recipe.train, recipe.seed, self.ranks)
 
     def _save(self, phase: str, force: bool = False) -> None:
         def state() -> dict[str, Any]:

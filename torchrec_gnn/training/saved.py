@@ -21,7 +21,7 @@ from torchrec_gnn.models import GraphRecommender, Hybrid
 from torchrec_gnn.options import Described
 from torchrec_gnn.scores import Cosine, Dot
 from torchrec_gnn.tensor_files import read_run, save_tensors
-from torchrec_gnn.training.run import Recipe
+from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.settings import EvalSettings
 from torchrec_gnn.training.testing import embed, measure
 
@@ -99,6 +99,7 @@ def save_run(
         vectors = {key: tables.get(id(part), part).detach().cpu() for key, part in final.items()}
         is_content = model.embeds_new_items
         content["served"] = {"vectors": vectors, "score": score, "embeds_new_items": is_content}
+        content["served"]["own_columns"] = model.own_columns
         if isinstance(model, Hybrid) and not model.ranks_by_vectors:
             content["served"]["mixture"] = [part.cpu() for part in model.mixture(graph)]
     save_tensors(content, folder / MODEL)

@@ -13,6 +13,7 @@ Shrink = Annotated[Positive, Field(le=1)]
 MIN_LR = 1e-6
 MIN_STEPS_PER_EPOCH = 32
 AUTO_BATCH_SIZES = (32, 2048)
+AUTO_VALID_USERS, MAX_EXACT_SCORES = 10_000, 10**10
 
 
 class TrainSettings(Settings):
@@ -31,10 +32,34 @@ class TrainSettings(Settings):
     learning rate by this."""
     clip_norm: Positive | None = None
     """The longest that a step's whole gradient may be."""
+    route: Literal["full", "sampled"] = "full"
+    """Propagate over the whole graph at each step, or over a sample around the batch."""
+    fanout: Count | None = 10
+    """On the sampled route, the most neighbours of a node in a layer. None takes all."""
+    hide_targets: bool = True
+    """On the sampled route, leave the batch's own pairs out of the graph."""
+    sparse_updates: bool | Literal["auto"] = "auto"
+    """A step changes only the rows of the tables that it used. "auto" follows the route."""
+    max_steps: Count | None = None
+    """Per epoch, so that checkpoints and evaluations come sooner on a large graph."""
     init_from: Folder | None = None
     """A finished run to start from. Its users and items are matched by id."""
     resume: Folder | None = None
     """A run folder to continue from."""
+
+    @property
+    def updates_rows(self) -> bool:
+        return self.route == "sampled" if self.sparse_updates == "auto" else self.sparse_updates
+
+    @model_validator(mode="after")
+    def _sampling_has_a_route(self) -> Self:
+        for name in "fanout", "hide_targets":
+            if (
+                self.route == "full"
+                and getattr(self, name) != type(self).model_fields[name].default
+            ):
+                raise ValueError(f"{name} has no effect without train.route=sampled")
+        return self
 
     def learning_rate(self, epochs_done: float, cuts: int) -> float:
         """`epochs_done` counts the step about to be taken."""
@@ -66,6 +91,15 @@ class EvalSettings(Settings):
     item_to_item: bool = False
     """Also test how near each test item lies to a training item of the same user."""
     item_mrr_scale: Count = 1
+    valid_users: Count | Literal["auto"] | None = "auto"
+    """Choose by a fixed sample of this many users. None takes all, as "auto" does up to a size."""
+    test_users: Count | None = None
+    """The same for the test, which is then an estimate."""
+
+    def users_to_validate(self, num_users: int, num_items: int) -> int | None:
+        if self.valid_users != "auto":
+            return self.valid_users
+        return AUTO_VALID_USERS if num_users * num_items > MAX_EXACT_SCORES else None
 
     def is_due(self, epoch: int) -> bool:
         return epoch % self.every == 0 or epoch >= (self.every_epoch_from or math.inf)

@@ -77,7 +77,8 @@ class WarmStart:
         parameters = dict(model.named_parameters())
         tables = {n: side for n, side in model.rows.items() if len(parameters.get(n, ()))}
         is_same = self.recipe["model"]["_target_"] == model.describe()["_target_"]
-        copied = [name for name in tables if self._copy_rows(name, parameters[name], tables[name])]
+        width = model.describe().get("embedding_dim")
+        copied = [n for n, side in tables.items() if self._copy_rows(n, parameters[n], side, width)]
         if not (copied or (is_same and not tables)):
             self._refuse(f"it and {type(model).__name__} have no table in common")
         counts = self.earlier.num_users, self.earlier.num_items
@@ -93,12 +94,18 @@ class WarmStart:
                 if fits and (is_ours or not (given.dim() and len(given) in counts)):
                     weight.copy_(given)
 
-    def _copy_rows(self, name: str, table: Tensor, side: str) -> bool:
+    def _copy_rows(self, name: str, table: Tensor, side: str, own_width: int | None) -> bool:
         given, positions = self.weights.get(f"model.{name}"), self.positions[side]
         if given is None or not len(given):
             return False
         if given.shape[1:] != table.shape[1:]:
-            self._refuse(f"that run has no {name} of shape {tuple(table.shape)}")
+            if (width := self.recipe["model"].get("embedding_dim")) != own_width:
+                self._refuse(f"that run has model.embedding_dim={width}, and this one {own_width}")
+            if given.shape[2:] != table.shape[2:] or abs(given.size(1) - table.size(1)) > 1:
+                self._refuse(f"that run has no {name} of shape {tuple(table.shape)}")
+            # One of the two keeps a column of its vectors for something that is not learnt.
+            shared = min(given.size(1), table.size(1))
+            given, table = given[:, :shared], table[:, :shared]
         table[positions[positions >= 0]] = given[positions >= 0]
         return True
 

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from torchrec_gnn.data import Dataset
-from torchrec_gnn.data.protocol import Protocol, plan
+from torchrec_gnn.data.protocol import Plan, Protocol, plan
 from torchrec_gnn.evaluation import Breakdown, Evaluator, item_to_item_metrics, query_pairs
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.histories import top_k_by_history
 from torchrec_gnn.models import GraphRecommender
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.ops.backend import timed_without_compiling
+from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.scores import Score
 from torchrec_gnn.training.settings import EvalSettings
 
@@ -29,10 +30,14 @@ def measure(
     dataset: Dataset,
     protocol: Protocol,
     settings: EvalSettings,
+    ranks: Ranks = ALONE,
 ) -> tuple[dict[str, Any], Breakdown]:
     """The keys of `metrics.json` that need no training history. `graph` is what was learnt from."""
     pairs = plan(dataset, protocol)
-    evaluator = evaluator_on(graph, pairs.masked_at_test, pairs.test, settings.ks)
+    asked = settings.ks, settings.test_users, ranks
+    evaluator = evaluator_on(graph, pairs.masked_at_test, pairs.test, *asked)
+    testable = len(pairs.test[0].unique_consecutive())
+    sampled = {"data/users_testable": testable} if len(evaluator.users) < testable else {}
     breakdown = Breakdown(evaluator.relevant, graph.user_degree, graph.item_degree, settings.ks)
     test, eval_s = timed_without_compiling(
         lambda: evaluate(evaluator, model, score, graph, breakdown)
@@ -42,7 +47,7 @@ def measure(
         alone = evaluator.of_vectors(embed(model, graph), score.eval())
     related: dict[str, float] = {}
     if settings.item_to_item:
-        if (queries := query_pairs(graph.interactions, pairs.test)).numel():
+        if (queries := query_pairs(graph.interactions, _pairs_of(evaluator.relevant))).numel():
             options = score, settings.ks, settings.item_mrr_scale
             related = item_to_item_metrics(embed(model, graph)["item"], queries, *options)
         else:
@@ -64,7 +69,8 @@ def measure(
         "data/test": pairs.test.size(1),
         "data/users_tested": len(evaluator.users),
         "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
-        "data/users_skipped": dataset.num_users - len(evaluator.users),
+        "data/users_skipped": dataset.num_users - testable,
+        **sampled,
         **{f"data/{name}": value for name, value in dataset.fingerprints.items() if value},
     }
     return metrics, breakdown
@@ -90,11 +96,37 @@ def embed(model: GraphRecommender, graph: Graph) -> dict[str, Tensor]:
     return {name: part.detach() for name, part in model.eval()(graph).items()}  # MF's are weights
 
 
-def evaluator_on(graph: Graph, seen: Tensor, relevant: Tensor, ks: Sequence[int]) -> Evaluator:
-    """For pairs among this graph's nodes, on its device."""
+def validator(graph: Graph, pairs: Plan, settings: EvalSettings, ranks: Ranks) -> Evaluator:
+    sample = settings.users_to_validate(graph.num_users, graph.num_items)
+    evaluator = evaluator_on(graph, pairs.train, pairs.choose_on, settings.ks, sample, ranks)
+    if len(evaluator.users) == sample:
+        log.info(f"Choosing by a fixed sample of {sample:,} users (eval.valid_users).")
+    return evaluator
+
+
+def evaluator_on(
+    graph: Graph,
+    seen: Tensor,
+    relevant: Tensor,
+    ks: Sequence[int],
+    sample: int | None = None,
+    ranks: Ranks = ALONE,
+) -> Evaluator:
+    """For sorted pairs among this graph's nodes, on its device. A `sample` of users is fixed."""
+    if sample is not None and len(users := relevant[0].unique_consecutive()) > sample:
+        order = torch.randperm(len(users), generator=torch.Generator().manual_seed(0))
+        is_in = torch.zeros(graph.num_users, dtype=torch.bool).index_fill_(
+            0, users[order[:sample]], 1
+        )
+        seen, relevant = seen[:, is_in[seen[0]]], relevant[:, is_in[relevant[0]]]
     device, shape = graph.interactions.row.device, graph.interactions.shape
     seen, relevant = seen.to(device), relevant.to(device)
-    return Evaluator(Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape), ks)
+    patterns = Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape)
+    return Evaluator(*patterns, ks, ranks)
+
+
+def _pairs_of(pattern: Pattern) -> Tensor:
+    return torch.stack([pattern.row, pattern.col]).cpu()
 
 
 def prefixed(prefix: str, values: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import threading
 import numba
 import torch
 
+from torchrec_gnn.ops.kernels.adam import adam_rows
 from torchrec_gnn.ops.kernels.dots import inverse_lengths, sampled_dots, sampled_dots_backward
 from torchrec_gnn.ops.kernels.draws import draw_absent, draw_uniform, search_rows
 from torchrec_gnn.ops.kernels.entries import select_rows, transpose
@@ -19,18 +20,21 @@ from torchrec_gnn.ops.kernels.rows import (
     add_noise,
     add_rows,
     drop_out,
+    drop_out_rows,
     look_up,
     unit_rows,
     unit_rows_backward,
 )
 
 __all__ = [
+    "adam_rows",
     "add_decay",
     "add_noise",
     "add_rows",
     "draw_absent",
     "draw_uniform",
     "drop_out",
+    "drop_out_rows",
     "follow_torch_threads",
     "inverse_lengths",
     "linear_backward",

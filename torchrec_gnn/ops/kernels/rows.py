@@ -73,6 +73,17 @@ def drop_out(x: ndarray, p: float, seed: int, out: ndarray) -> None:
 
 
 @njit(cache=True, parallel=True)
+def drop_out_rows(x: ndarray, ids: ndarray, p: float, seed: int, out: ndarray) -> None:
+    limit, scale, key = uint32(p * 2**32), np.float32(1 / (1 - p)), uint32(seed)
+    width = np.uint64(x.shape[1])
+    for row in prange(len(x)):
+        start = uint32(np.uint64(ids[row]) * width)
+        for column in range(width):
+            is_kept = _chance(uint32(start + uint32(column)), key) >= limit
+            out[row, column] = x[row, column] * (scale if is_kept else np.float32(0))
+
+
+@njit(cache=True, parallel=True)
 def add_noise(x: ndarray, length: float, seed: int, out: ndarray) -> None:
     width, key = np.uint64(x.shape[1]), uint32(seed)
     for row in prange(len(x)):

@@ -16,7 +16,7 @@ from torchrec_gnn.cli.allocator import reuse_freed_memory
 
 SUITES = [
     *("epochs", "steps", "layers", "ranking", "sampling", "set_up", "loading"),
-    *("commands", "recipes", "reports", "scaling", "floors"),
+    *("commands", "recipes", "reports", "sampled", "scaling", "floors"),
 ]
 
 
@@ -40,6 +40,7 @@ def main() -> None:
     )
     parser.add_argument("--models", nargs="+", choices=inputs.RECIPES, default=inputs.RECIPES)
     parser.add_argument("--rows", nargs="+", type=int, default=[10**7], help="for `loading`")
+    parser.add_argument("--pairs", nargs="+", type=int, default=[5 * 10**7], help="for `sampled`")
     parser.add_argument("--data-root", type=Path)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=3)

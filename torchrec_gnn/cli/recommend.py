@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from torchrec_gnn.cli.arguments import count, parser_for
 from torchrec_gnn.cli.imports import importing_torch
+from torchrec_gnn.cli.logs import log_to_terminal
 from torchrec_gnn.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,11 +25,12 @@ def main(arguments: list[str]) -> None:
     with importing_torch():
         from torchrec_gnn.serving.output import check_replaceable, write_csv, write_file
 
-    if options.output is None:
-        write_csv(_blocks(options), sys.stdout.buffer)
-    else:
-        check_replaceable(options.output)
-        write_file(_blocks(options), options.output)
+    with log_to_terminal():
+        if options.output is None:
+            write_csv(_blocks(options), sys.stdout.buffer)
+        else:
+            check_replaceable(options.output)
+            write_file(_blocks(options), options.output)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -49,9 +51,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--skip-unknown", action="store_true", help="ignore unknown items in lists")
     parser.add_argument("--rerank", metavar="RUN", help="order the best items by this run's model")
     parser.add_argument("--pool", type=count, help="how many items to re-rank (default: 100)")
+    parser.add_argument("--approximate", action="store_true", help="search with FAISS")
     options = parser.parse_args(arguments)
-    if options.similar_to and (options.rerank or options.pool):
-        parser.error("--rerank and --pool do not apply to --similar-to")
+    if options.similar_to and (options.rerank or options.pool or options.approximate):
+        parser.error("--rerank, --pool and --approximate do not apply to --similar-to")
     return options
 
 
@@ -67,6 +70,7 @@ def _blocks(options: argparse.Namespace) -> Iterator[Recommendations]:
         yield recommender.similar_items(options.similar_to, options.k, **common)
         return
     common |= {"k": options.k, "rerank": rerank, "pool": options.pool}
+    common |= {"approximate": options.approximate}
     if options.history:
         yield recommender.recommend(history=options.history, **common)
         return

@@ -78,11 +78,13 @@ class AbsentColumns:
         self.ends = None if weights is None else weights.cumsum(0)
         weights = pattern.row.new_ones(pattern.shape[1]) if weights is None else weights
         self.length = int(weights.sum())
-        self.cut = F.pad(weights[indices].cumsum(0), (1, 0))
-        row = torch.repeat_interleave(pattern.row_lengths)
-        cut_before = self.cut[:-1] - self.cut[self.indptr[row]]
+        self.cut = weights.new_zeros(len(indices) + 1)
+        torch.index_select(weights, 0, indices, out=self.cut[1:]).cumsum_(0)
         # Where each entry was cut out, offset by row so that all rows sort as one.
-        self.seams = row * self.length + (weights.cumsum(0) - weights)[indices] - cut_before
+        rows = torch.arange(pattern.shape[0], device=indices.device)
+        offsets = rows * self.length + self.cut[self.indptr[:-1]]
+        self.seams = (weights.cumsum(0) - weights).index_select(0, indices).sub_(self.cut[:-1])
+        self.seams += offsets.repeat_interleave(pattern.row_lengths)
 
     def draw(self, rows: Tensor, count: int, generator: Generator) -> Tensor:
         """`count` columns per row, with replacement. Every row must lack one."""

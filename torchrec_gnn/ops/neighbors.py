@@ -10,6 +10,8 @@ from torchrec_gnn.ops.backend import array, kernels
 from torchrec_gnn.ops.sparse import Pattern
 from torchrec_gnn.ops.topk import TopK
 
+SORTED_ROWS = 2**13  # at once, as sorting takes four more copies
+
 
 def most_overlapping(pattern: Pattern, k: int, weight: Tensor, shift: Tensor | None = None) -> TopK:
     """The top `k` of each row of `(pattern @ pattern.T - outer(shift, shift)) * weight`, among the
@@ -36,7 +38,9 @@ def _search(kernel: Callable[..., None], pattern: Pattern, k: int, *options: Any
     shape = pattern.shape[0], min(k, pattern.shape[0])
     scores, found = torch.full(shape, -torch.inf, dtype=torch.float32), torch.full(shape, -1)
     kernel(*arrays, *options, array(scores), array(found), torch.get_num_threads())
-    return TopK(*(part.to(pattern.row.device) for part in _in_order(scores, found)))
+    for block in zip(scores.split(SORTED_ROWS), found.split(SORTED_ROWS), strict=True):
+        block[0][:], block[1][:] = _in_order(*block)
+    return TopK(scores.to(pattern.row.device), found.to(pattern.row.device))
 
 
 def _in_order(scores: Tensor, indices: Tensor) -> TopK:

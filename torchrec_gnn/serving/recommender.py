@@ -17,6 +17,7 @@ from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern, TopK
+from torchrec_gnn.serving.approximate import TRIAL_QUERIES, Approximate
 from torchrec_gnn.serving.by_history import HistoryRanking
 from torchrec_gnn.serving.by_vectors import ByVectors
 from torchrec_gnn.serving.learnt import Learnt
@@ -44,6 +45,7 @@ class Recommender:
             pairs = torch.cat([dataset.all_pairs, dataset.rejected], dim=1)
             self.seen = self._pattern(pairs, dataset.num_users)
         self._learnt, self._known = learnt, known
+        self._indices: dict[int, Approximate] = {}
         self._source: ByVectors | HistoryRanking
         if learnt.scorer is None:
             self._source = self.by_vectors
@@ -92,6 +94,7 @@ class Recommender:
         skip_unknown: bool = False,
         rerank: Recommender | None = None,
         pool: int | None = None,
+        approximate: bool = False,
     ) -> Recommendations:
         """The `k` best items that each user does not have, or as many as are left.
 
@@ -103,6 +106,7 @@ class Recommender:
             skip_unknown: Ignore items that the run does not know, which are otherwise an error.
             rerank: Another run, which orders the `pool` best items of this one.
             pool: By default 100, or `k` if that is more.
+            approximate: Search a FAISS index; see `approximate_recall`.
         """
         if (user is None) == (history is None):
             raise InputError("pass either user or history; for everyone, user=recommender.users")
@@ -110,11 +114,18 @@ class Recommender:
         histories = None if history is None else _by_name(history)
         queries = self._ask(user, histories, skip_unknown)
         among = self._among(candidates, exclude, skip_unknown)
+        if approximate and among is not None:
+            raise InputError("an approximate search cannot be combined with candidates or exclude")
+
+        def top(count: int) -> TopK:
+            if approximate and queries.labels:
+                return self._approximate(count).top(queries, count)
+            return self._top(self.ranking, queries, count, among)
+
         if rerank is None:
             if pool is not None:
                 raise InputError("pool has no use without rerank")
-            found = self._top(self.ranking, queries, k, among)
-            return Recommendations(queries.labels, found, self.dataset)
+            return Recommendations(queries.labels, top(k), self.dataset)
         if not isinstance(rerank, Recommender):
             raise InputError(f"rerank={rerank!r}: should be a Recommender; see Recommender.load")
         _check_count("pool", pool := max(k, DEFAULT_POOL) if pool is None else pool, least=k)
@@ -122,7 +133,7 @@ class Recommender:
             theirs = rerank._ask(queries.labels, histories, skip_unknown)
         except InputError as error:
             raise InputError(f"in the run that re-ranks: {error}") from None
-        found = rerank._reorder(theirs, self._top(self.ranking, queries, pool, among), self, k)
+        found = rerank._reorder(theirs, top(pool), self, k)
         return Recommendations(queries.labels, found, self.dataset)
 
     def similar_items(
@@ -162,6 +173,17 @@ class Recommender:
         export(self, Path(folder).expanduser())
         if self._learnt.scorer is not None:
             log.warning(without_filter(self._learnt.recalls, self._learnt.protocol))
+
+    def approximate_recall(self, k: int = 10) -> float:
+        """The share of the exact top `k` that `approximate=True` finds, on up to 500 users."""
+        _check_count("k", k)
+        return self._approximate(k).recall
+
+    def _approximate(self, k: int) -> Approximate:
+        if k not in self._indices:
+            trial = self._ask(self.users[:: -(-len(self.users) // TRIAL_QUERIES)], None, False)
+            self._indices = {k: Approximate(self.ranking, trial, k)}
+        return self._indices[k]
 
     def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
         if histories is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
@@ -15,6 +16,7 @@ from torchrec_gnn.ops.rows import take
 T = TypeVar("T")
 
 WORK_PER_SORTED_ENTRY = 64
+ENTRIES_PER_SEARCH = 16  # that can be counted in the same time
 WORK_PER_SEARCH = 2048  # a search through a large graph at once misses the cache at every step
 
 
@@ -152,6 +154,8 @@ def _index_type(entries: int, shape: tuple[int, int]) -> torch.dtype:
 
 
 def _starts(sorted_rows: Tensor, count: int, dtype: torch.dtype) -> Tensor:
+    if can_read(sorted_rows) and len(sorted_rows) < ENTRIES_PER_SEARCH * count:
+        return F.pad(sorted_rows.bincount(minlength=count).cumsum(0, dtype=dtype), (1, 0))
     rows = torch.arange(count + 1, dtype=sorted_rows.dtype, device=sorted_rows.device)
     return torch.searchsorted(sorted_rows.contiguous(), rows, out_int32=dtype == torch.int32)
 

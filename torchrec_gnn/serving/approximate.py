@@ -36,9 +36,10 @@ class Approximate:
         self.ranking, trained = ranking, (~ranking.untrained).nonzero().squeeze(1).cpu()
         items = ranking.items.cpu()[trained].float().numpy()
         clusters = max(1, min(math.isqrt(len(items)), len(items) // ITEMS_PER_CENTRE))
-        self.index: Any = faiss.index_factory(
+        index: Any = faiss.index_factory(
             items.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT
         )
+        self.index = index
         self.index.cp.max_points_per_centroid, self.index.cp.min_points_per_centroid = 64, 1
         self.index.train(items)
         self.index.add_with_ids(items, trained.numpy())

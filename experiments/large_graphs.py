@@ -15,9 +15,12 @@ from torchrec_gnn.serving.parquet import write_parquet
 
 COMMON = (
     "dataset=file dataset.test=0.05 dataset.holdout=0.02 train.route=sampled train.batch_size=1024 "
-    "train.epochs=1 eval.test_users=10000 eval.ks=[20] wandb.mode=disabled"
+    "train.epochs=2 eval.test_users=10000 eval.ks=[20] wandb.mode=disabled"
 ).split()
-RECIPES = {"lightgcn": ["model.num_layers=2", "train.lr=0.03"], "pinsage": ["train.lr=0.003"]}
+RECIPES = {
+    "lightgcn": ["model.num_layers=2", "train.lr=0.03"],
+    "pinsage": ["model.skip=false", "train.warmup_epochs=0", "eval.item_to_item=false"],
+}
 
 
 def write_log(pairs: int, path: Path) -> None:
@@ -31,7 +34,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, required=True, help="for the logs and the runs")
     parser.add_argument("--millions", type=float, nargs="+", default=[1, 10, 50], help="of pairs")
     parser.add_argument("--models", nargs="+", choices=RECIPES, default=RECIPES)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=1000, help="in each of two epochs")
     parser.add_argument("--write", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.write:

@@ -17,6 +17,8 @@ import torch.multiprocessing as mp
 from experiments.composing import job, train
 from experiments.grid import planted_clusters
 from torchrec_gnn import InputError, fit, load_run
+from torchrec_gnn.cli.torchrun import Stopped, _stopped
+from torchrec_gnn.data.cache import cached
 from torchrec_gnn.models import MF
 from torchrec_gnn.ranks import Ranks
 from torchrec_gnn.training.testing import measure
@@ -101,23 +103,40 @@ def torchrun(*arguments, cwd):
     return subprocess.Popen([*command, *arguments], cwd=cwd, env=environment, **pipes)
 
 
-def test_a_killed_rank_ends_the_job_which_resumes_on_any_number(train, tmp_path):
-    options = "model=lightgcn", *SAMPLED.split(), "train.max_steps=4", "train.patience=null"
-    started = torchrun(*options, "device=cpu", "hydra.run.dir=run", cwd=tmp_path)
+OPTIONS = "model=lightgcn", *SAMPLED.split(), "train.max_steps=4", "train.patience=null"
+
+
+def kill_after_a_checkpoint(killed, tmp_path):
+    started = torchrun(*OPTIONS, "device=cpu", "hydra.run.dir=run", cwd=tmp_path)
     while not (tmp_path / "run" / "checkpoint.pt").exists():
         assert started.poll() is None, started.communicate()
         time.sleep(0.02)
     ranks = psutil.Process(started.pid).children()
-    next(rank for rank in ranks if rank.environ()["RANK"] == "1").send_signal(signal.SIGKILL)
+    next(rank for rank in ranks if rank.environ()["RANK"] == killed).send_signal(signal.SIGKILL)
     _, err = started.communicate(timeout=60)
     assert started.returncode != 0
-    assert "another rank has ended" in err
-    assert f"train.resume={tmp_path / 'run'}" in err
+    return next(line for line in err.splitlines() if "another rank has ended" in line)
 
+
+def test_the_second_rank_tells_of_the_firsts_death(tmp_path):
+    said = kill_after_a_checkpoint("0", tmp_path)
+    assert said.startswith("Rank 1: Error")
+    assert said.endswith(f"train.resume={tmp_path / 'run'}")
+
+
+def test_being_stopped_is_not_taken_for_a_broken_cache(monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(torch, "load", lambda *_, **__: _stopped())
+    with pytest.raises(Stopped):
+        cached([], {}, planted_clusters)
+
+
+def test_a_killed_rank_ends_the_job_which_resumes_on_any_number(train, tmp_path):
+    assert f"train.resume={tmp_path / 'run'}" in kill_after_a_checkpoint("1", tmp_path)
     done = torch.load(tmp_path / "run" / "checkpoint.pt")["trainers"]["choose"]["epoch"]
     rest = "train.resume=run", f"train.epochs={done + 2}"
     resumed = torchrun(*rest, "wandb.mode=offline", cwd=tmp_path)
-    whole, alone = train(*options, rest[1], "device=cpu", into="whole"), train(*rest, into="alone")
+    whole, alone = train(*OPTIONS, rest[1], "device=cpu", into="whole"), train(*rest, into="alone")
     out, err = resumed.communicate(timeout=120)
     assert (resumed.returncode, out.count("Test metrics"), err.count("Resuming")) == (0, 1, 1), err
     (folder,) = tmp_path.glob("outputs/*/*")

@@ -1,6 +1,7 @@
 """The estimate of memory, samples of users, and the mapped cache."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,14 +9,19 @@ import torch
 
 from experiments.composing import job
 from tests.helpers import clusters
-from torchrec_gnn import fit
+from torchrec_gnn import fit, load_run
+from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.data import demo_dataset, read_splits
-from torchrec_gnn.models import MF
+from torchrec_gnn.models import MF, CosineGCN
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.options import LATER_SETTINGS, flat
+from torchrec_gnn.reporting import Report
+from torchrec_gnn.reporting.layout import subtitle
 from torchrec_gnn.training import EvalSettings, memory
+from torchrec_gnn.training.recipe import Recipe
 
 TINY = Path(__file__).parents[1] / "fixtures" / "format_1"
+NGCF = "model=ngcf model.embedding_dim=256 train.batch_size=4"
 
 
 def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
@@ -29,15 +35,26 @@ def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
     ("options", "room", "advice"),
     [
         ("model=mf sampler.num_negatives=2000 train.batch_size=4096", 3e7, "train.batch_size=256"),
-        ("model=ngcf model.num_layers=9 model.embedding_dim=256", 7e7, "train.route=sampled"),
+        (NGCF, 2e7, "train.route=sampled model.embedding_dim=128"),
         ("model=mf model.embedding_dim=512", 9e6, "model.embedding_dim=128"),
     ],
 )
 def test_the_setting_that_a_refusal_names_is_accepted(train, monkeypatch, options, room, advice):
     monkeypatch.setattr(memory, "usable_memory", lambda _: room)
     refused = train(*options.split(), "train.epochs=0")
-    assert re.search("With (.*) it would need", refused.err)[1] == advice
-    assert train(*options.split(), "train.epochs=0", advice).code == 0
+    assert re.search("With (.*) it would fit", refused.err)[1] == advice
+    assert train(*options.split(), "train.epochs=0", *advice.split()).code == 0
+
+
+@pytest.mark.parametrize("model", ["lightgcn", "ngcf", "sage", "cosinegcn"])
+def test_a_sample_that_reaches_every_node_saves_no_memory(model):
+    config, data = job(f"model={model}", "train.batch_size=1000"), demo_dataset()
+    parts = (
+        build_model(config.model, data),
+        *(build(part, getattr(config, part)) for part in ("loss", "sampler")),
+    )
+    full = memory.Load.of(Recipe(data, *parts, "validation", 0, config.train, config.eval))
+    assert replace(full, is_sampled=True, updates_rows=True).bytes > full.bytes
 
 
 def test_a_sample_of_users_is_fixed_and_gets_their_own_figures():
@@ -59,6 +76,31 @@ def test_a_sample_of_users_is_fixed_and_gets_their_own_figures():
         exact.per_user["recall@20"][users].mean()
     )
     assert sampled.metrics["data/users_testable"] == 1000
+
+
+def test_a_sampled_test_can_be_made_exact_later(tmp_path):
+    data, short = clusters(), {"train": {"epochs": 1}}
+    exact = fit(MF(120, 80, 8), data, **short).metrics
+    sampled = fit(MF(120, 80, 8), data, **short, eval={"test_users": 9}, folder=tmp_path).metrics
+    run = load_run(tmp_path)
+    assert run.evaluate()["test/recall@20"] == sampled["test/recall@20"] != exact["test/recall@20"]
+    assert run.evaluate(all_users=True)["test/recall@20"] == exact["test/recall@20"]
+
+
+def test_tuning_does_not_depend_on_the_sample_that_chooses():
+    data, models = demo_dataset(), [CosineGCN(1000, 600, 16) for _ in range(3)]
+    for model, users in zip(models, (None, 80), strict=False):
+        fit(model, data, train={"epochs": 2}, eval={"valid_users": users})
+    whole, sampled, untuned = (model.prior.tolist() for model in models)
+    assert sampled == whole != untuned
+
+
+def test_a_report_names_samples_and_ranks_each_apart(train):
+    run = train("-m", "model=popularity", "eval.valid_users=null,30", "eval.test_users=40")
+    first, second = map(subtitle, Report.of(run.folder).boards)
+    assert "Validated on a sample of 30 users" in first + second
+    assert ("Validated" in first) != ("Validated" in second)
+    assert all("Test estimated from 40 of 1,000 users" in text for text in (first, second))
 
 
 def test_only_a_large_graph_is_validated_on_a_sample():

@@ -154,8 +154,8 @@ def test_the_sampled_route_learns_and_resumes_exactly(name, tmp_path):
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize(("epoch", "rows"), [("user", 21), ("edge", 21), ("each_user", 21)])
-def test_an_epoch_can_be_cut_short(epoch, rows):
+@pytest.mark.parametrize("epoch", ["user", "edge", "each_user"])
+def test_an_epoch_can_be_cut_short(epoch):
     config, data = (
         job("model=mf", f"sampler.epoch={epoch}", "train.max_steps=3", "train.batch_size=7"),
         planted_clusters(),
@@ -167,7 +167,7 @@ def test_an_epoch_can_be_cut_short(epoch, rows):
     )
     sampler, generator = Trainer(*parts, data.graph(), config.train, 0).sampler, torch.Generator()
     first, second = (torch.cat([b.users for b in sampler.batches(7, generator)]) for _ in range(2))
-    assert len(first) == rows
+    assert len(first) == 3 * 7
     assert not torch.equal(first, second)
 
 

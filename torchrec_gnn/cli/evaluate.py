@@ -11,6 +11,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "-k", type=count, nargs="+", action="extend", help="the cut-offs (default: the run's own)"
     )
+    parser.add_argument("--all-users", action="store_true", help="even if the run tested a sample")
     parser.add_argument("--json", action="store_true", help="print the keys of metrics.json")
     options = parser.parse_args(arguments)
     with importing_torch():
@@ -18,7 +19,7 @@ def main(arguments: list[str]) -> None:
         from torchrec_gnn.training import load_run
 
     run = load_run(options.run, options.trust)
-    metrics = run.evaluate(options.k, options.device)
+    metrics = run.evaluate(options.k, options.device, options.all_users)
     if options.json:
         print(json.dumps(metrics, indent=2))
     else:

@@ -14,12 +14,13 @@ from torchrec_gnn.cli.ledger import Ledger
 from torchrec_gnn.cli.logs import log_to_file
 from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
-from torchrec_gnn.cli.torchrun import is_distributed, is_follower, joined
+from torchrec_gnn.cli.torchrun import Stopped, is_distributed, is_follower, joined, own_rank
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError, RankLostError
 from torchrec_gnn.files import LOG
 from torchrec_gnn.losses import Loss
+from torchrec_gnn.ranks import Ranks
 from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
 from torchrec_gnn.samplers import Sampler
@@ -36,15 +37,16 @@ MAX_WANDB_NAME = 128
 
 def run_alone(composed: DictConfig) -> float | None:
     """The monitored validation metric; None if the job failed, which it has reported."""
-    folder = Path(HydraConfig.get().runtime.output_dir)
+    folder = run = Path(HydraConfig.get().runtime.output_dir)
     try:
         job = JobConfig(**(config := job_config(composed)))
         with joined(job.device) as device:
+            run = Ranks.of_default_group().of_first(folder) if is_distributed() else folder
             job = job.model_copy(update={"device": device})
             metrics = train(job, folder, JobTracker(job, config, folder))
-    except RankLostError as error:
-        if not is_follower():
-            log.error(f"Error: {error}. To go on, on any number of ranks: train.resume={folder}")
+    except (RankLostError, Stopped) as error:
+        if own_rank() < 2:  # the second speaks too, as it may be the first that has ended
+            log.error(f"Error: {error}. To go on, on any number of ranks: train.resume={run}")
         return None
     except Exception as error:
         report_failure(error)

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from torchrec_gnn.cli.torchrun import is_follower
+from torchrec_gnn.cli.torchrun import Stopped, is_follower, own_rank
 from torchrec_gnn.errors import InputError
 
 
 class _AboveProgressBar(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)
+        whose = f"Rank {own_rank()}: " if is_follower() else ""
+        # In one piece, or the lines of several ranks run together.
+        tqdm.write(f"{whose}{self.format(record)}\n", file=sys.stderr, end="")
 
 
 def log_to_terminal() -> AbstractContextManager[None]:
@@ -28,8 +30,8 @@ def log_to_file(path: Path) -> Iterator[None]:
     with _attached(handler):
         try:
             yield
-        except Exception as error:  # the terminal hears of it further up
-            trace = None if isinstance(error, InputError) else sys.exc_info()
+        except (Exception, Stopped) as error:  # the terminal hears of it further up
+            trace = None if isinstance(error, InputError | Stopped) else sys.exc_info()
             handler.handle(logging.makeLogRecord({"msg": f"Error: {error}", "exc_info": trace}))
             raise
 

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from torchrec_gnn.errors import RankLostError
+
+class Stopped(BaseException):
+    """By torchrun. Like an interrupt it may come anywhere, and must pass all error handlers."""
 
 
 def is_distributed() -> bool:
@@ -14,8 +16,12 @@ def is_distributed() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1
 
 
+def own_rank() -> int:
+    return int(os.environ["RANK"]) if is_distributed() else 0
+
+
 def is_follower() -> bool:
-    return is_distributed() and os.environ["RANK"] != "0"
+    return own_rank() > 0
 
 
 @contextmanager
@@ -43,4 +49,4 @@ def joined(device_name: str) -> Iterator[str]:
 
 def _stopped(*_: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise RankLostError("torchrun stopped the job, as it does when another rank has ended")
+    raise Stopped("torchrun stopped the job, as it does when another rank has ended")

@@ -47,7 +47,8 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
             with contextlib.suppress(OSError, InputError):
                 pattern = dataset.graph_on("cpu", dataset.train).interactions
                 sides = [list(side.compressed) for side in (pattern, pattern.transposed)]
-                save_tensors({"dataset": to_plain(dataset, True), "sorted": sides}, entry, False)
+                content = {"dataset": to_plain(dataset, as_used=True), "sorted": sides}
+                save_tensors(content, entry, durable=False)
                 _evict(folder)
                 dataset = _mapped(entry)
         return dataset

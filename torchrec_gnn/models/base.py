@@ -22,6 +22,8 @@ class GraphRecommender(WeightedSumPassing, Described):
     has_vectors = True
     vectors_per_node = 0
     """How many a step holds for each node that it propagates to, for the estimate of memory."""
+    vectors_to_embed = 0
+    """The same while it embeds all nodes, beyond its weights."""
     own_columns = 0
     """How many last columns of an item's vector are terms of its own, and say nothing of kind."""
     embeds_new_items = False

@@ -129,6 +129,7 @@ class CosineGCN(LightGCN):
 
     def tune_on(self, candidates: Candidates, cosines: Tensor) -> dict[str, Tensor]:
         if (weights := self.weigh(candidates, cosines)) is None:
+            log.info("The hold-out says too little to tune the vectors on.")
             return {}
         prior = weights[:2] / weights[2]
         log.info(

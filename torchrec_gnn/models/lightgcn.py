@@ -41,6 +41,7 @@ class LightGCN(TableRecommender):
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
         self.num_layers, self.vectors_per_node = num_layers, min(2 * num_layers, 3)
+        self.vectors_to_embed = min(1 + num_layers, 3)
         self.layer_weights = _layer_weights(num_layers, readout, layer_weights)
         self.conv = LightGCNConv(normalization)
 

@@ -47,6 +47,7 @@ class NGCF(TableRecommender):
     ) -> None:
         super().__init__(num_users, num_items, embedding_dim, init)
         self.num_layers, self.vectors_per_node = num_layers, 6 * num_layers - 4
+        self.vectors_to_embed = 2 * num_layers + 2
         self.as_code, self.readout = form == "code", readout
         self.message_dropout, self.node_dropout = Dropout(message_dropout), node_dropout
         adjacency = adjacency or ("mean" if self.as_code else "symmetric")

@@ -43,6 +43,7 @@ class PinSAGE(GraphRecommender):
     """
 
     rows: ClassVar = {"inputs.ids": "item", "inputs.projection": "feature"}
+    vectors_to_embed = 2
 
     @checked
     def __init__(

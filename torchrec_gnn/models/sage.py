@@ -19,6 +19,8 @@ class SAGE(TableRecommender):
         last_relu: With it, no score is negative.
     """
 
+    vectors_to_embed = 3
+
     @checked
     def __init__(
         self,

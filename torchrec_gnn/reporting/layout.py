@@ -28,6 +28,12 @@ def subtitle(board: Board) -> str:
     data = f"{facts['data/users']:,} users, {facts['data/items']:,} items"
     sentences = [f"{data}, fingerprint {facts['data/fingerprint']}"]
     sentences.append(PROTOCOLS.get(facts["protocol"], "").capitalize())
+    if validated := facts.get("data/users_validated"):
+        sentences.append(f"Validated on a sample of {validated:,} users")
+    if testable := facts.get("data/users_testable"):
+        sentences.append(
+            f"Test estimated from {facts['data/users_tested']:,} of {testable:,} users"
+        )
     if (popularity := facts.get(f"popularity/{board.metric}")) is not None:
         sentences.append(f"Recommending popular items gives {popularity:.4f} on test")
     sources = (entry.published.source for entry in board.entries if entry.published)

@@ -21,6 +21,7 @@ T = TypeVar("T")
 DEFAULT_METRIC = "recall@20"
 # Jobs that differ in any of these were not set the same test.
 TEST = "data/fingerprint", "protocol", "data/test", "data/users_tested"
+SAMPLES = "data/users_validated", "data/users_testable"  # only where there is one
 OF_A_BOARD = {"seed", "dataset", "dataset.seed", "dataset.path", "protocol"}
 NEEDED = (*TEST, "data/name", "data/users", "data/items", "best_epoch")
 
@@ -102,7 +103,7 @@ class Report:
         if metric and usable and not any(f"val/{metric}" in job.metrics for job in usable):
             known = [key[4:] for key in usable[0].metrics if key.startswith("val/")]
             raise InputError(f"no job evaluated {metric}; choose from {', '.join(known)}")
-        for group in grouped(usable, lambda job: tuple(job.metrics[key] for key in TEST)):
+        for group in grouped(usable, lambda job: tuple(map(job.metrics.get, TEST + SAMPLES))):
             chosen = metric or Counter(map(_monitor, group)).most_common(1)[0][0]
             lacking = {job for job in group if f"val/{chosen}" not in job.metrics}
             causes |= dict.fromkeys(lacking, f"it did not evaluate {chosen}")

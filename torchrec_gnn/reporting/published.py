@@ -24,7 +24,9 @@ def published_for_run(config: dict[str, Any], metrics: dict[str, Any]) -> Publis
 
 
 def split_of(metrics: dict[str, Any]) -> str | None:
-    sizes = [metrics.get(key) for key in SIZES if "data/users_testable" not in metrics]
+    if "data/users_testable" in metrics:  # a sample of its users was tested
+        return None
+    sizes = [metrics.get(key) for key in SIZES]
     return next((split for split, known in _table()["splits"].items() if sizes == known), None)
 
 

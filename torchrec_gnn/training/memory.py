@@ -1,6 +1,8 @@
 """About how much memory a run takes, so that one that cannot fit is refused before it starts."""
 
 import logging
+import math
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,6 +10,7 @@ import torch
 
 from torchrec_gnn.devices import usable_memory
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.losses.histories import HistoryLoss
 from torchrec_gnn.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -15,8 +18,13 @@ log = logging.getLogger(__name__)
 # All on the low side, since a run that would have fitted must not be refused.
 BYTES_PER_PAIR = 56  # the pairs, sorted both ways, with their weights and the sampler's index
 BYTES_PER_SCORE, BYTES_PER_SHARED_SCORE = 24, 12
-FINAL_VECTORS = 2  # per node, while all are embedded
+SAMPLED_INPUTS = 2  # per node that a sample reaches: the copy of its row, and that one's gradient
+SURE_SHARE = 0.6  # of the free memory, below which an estimate is trusted to fit
 WORTH_SAYING = 2e9
+NOTHING_FITS = (
+    "Neither train.batch_size, train.route nor model.embedding_dim is enough. Lower the model's "
+    "other sizes or sampler.num_negatives, or use fewer pairs, as by dataset.min_per_item"
+)
 
 
 @dataclass(frozen=True)
@@ -24,14 +32,17 @@ class Load:
     """The sizes that memory depends on."""
 
     nodes: int
+    items: int
     pairs: int
     width: int
     weights_per_width: float
     vectors_per_node: int
+    vectors_to_embed: int
     layers: int
     batch_size: int
     negatives: int
     shared: int
+    scores_all_items: bool
     is_sampled: bool
     fanout: int | None
     updates_rows: bool
@@ -47,14 +58,17 @@ class Load:
         own, shared = sampler.negatives_per_row(batch_size)
         return Load(
             nodes=data.num_users + data.num_items,
+            items=data.num_items,
             pairs=data.train.size(1),
             width=width,
             weights_per_width=sum(map(torch.numel, weights)) / width,
             vectors_per_node=model.vectors_per_node,
+            vectors_to_embed=model.vectors_to_embed,
             layers=getattr(model, "num_layers", 0),
             batch_size=batch_size,
             negatives=own,
             shared=min(shared, getattr(recipe.loss, "negatives_per_user", shared)),
+            scores_all_items=isinstance(recipe.loss, HistoryLoss),
             is_sampled=train.route == "sampled",
             fanout=train.fanout,
             updates_rows=train.updates_rows,
@@ -62,24 +76,32 @@ class Load:
 
     @property
     def bytes(self) -> float:
-        vector, reached = 4 * self.width, float(self.nodes)
+        vector = 4 * self.width
         # The weights, Adam's two moments, the best weights so far, and the gradient.
         weights = (4 if self.updates_rows else 5) * self.weights_per_width * vector
-        held = self.vectors_per_node
-        if self.is_sampled and self.fanout is not None:
-            spread = min(self.fanout, 2 * self.pairs / self.nodes) ** self.layers
-            # Most nodes that are reached only send, and are not computed.
-            reached, held = (
-                min(reached, self.batch_size * (2 + self.negatives) * spread),
-                min(held, 2),
-            )
         scores = self.batch_size * (
             self.negatives * BYTES_PER_SCORE + self.shared * BYTES_PER_SHARED_SCORE
         )
-        embedding = self.nodes * vector * min(self.vectors_per_node, FINAL_VECTORS)
-        return (
-            self.pairs * BYTES_PER_PAIR + weights + max(reached * held * vector + scores, embedding)
-        )
+        step = self._vectors_in_a_step() * vector + scores
+        embedding = self.nodes * self.vectors_to_embed * vector
+        return self.pairs * BYTES_PER_PAIR + weights + max(step, embedding)
+
+    def _vectors_in_a_step(self) -> float:
+        if not (self.is_sampled and self.vectors_per_node):
+            return self.nodes * self.vectors_per_node
+        *computed, inputs = self._reached()
+        # As on the full route, the last layer is computed for the batch alone, and adds little.
+        typical = statistics.fmean(computed[1:] or computed)
+        return typical * self.vectors_per_node + inputs * SAMPLED_INPUTS
+
+    def _reached(self) -> Iterator[float]:
+        """How many distinct nodes lie within 0, 1, ... hops of a batch, if all are as likely."""
+        drawn: float = self.batch_size * (2 + self.negatives) + self.shared
+        drawn += self.items * self.scores_all_items
+        neighbors = min(self.fanout or math.inf, 2 * self.pairs / self.nodes)
+        for _ in range(self.layers + 1):
+            yield (distinct := -self.nodes * math.expm1(-drawn / self.nodes))
+            drawn = distinct * (1 + neighbors)
 
     def lighter(self) -> Iterator[tuple[str, "Load"]]:
         """Changes of settings, the mildest first."""
@@ -105,11 +127,11 @@ def check_memory(recipe: Recipe, device: torch.device) -> float:
     load, room = Load.of(recipe), usable_memory(device)
     if load.bytes > room:
         fits = (
-            f"With {name} it would need {_gb(other.bytes)}"
+            f"With {name} it would fit"
             for name, other in load.lighter()
-            if other.bytes < 0.7 * room
+            if other.bytes < SURE_SHARE * room
         )
-        advice = next(fits, "No setting is enough; use fewer pairs, as by dataset.min_per_item")
+        advice = next(fits, NOTHING_FITS)
         raise InputError(
             f"this run needs at least {_gb(load.bytes)} of memory on {device}, and there are "
             f"{_gb(room)}. {advice}"

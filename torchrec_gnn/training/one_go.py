@@ -15,7 +15,13 @@ from torchrec_gnn.tensor_files import read_run
 from torchrec_gnn.training.folder import check_same_recipe, died_before_saving
 from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.result import Result
-from torchrec_gnn.training.testing import evaluate, measure, prefixed, validator
+from torchrec_gnn.training.testing import (
+    evaluate,
+    measure,
+    prefixed,
+    validation_sample,
+    validator,
+)
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -41,10 +47,11 @@ class OneGo:
     def execute(self, tracker: Tracker) -> Result:
         recipe, score = self.recipe, self.recipe.loss.ranking_score
         recipe.model.to(self.device).eval()
-        seconds, validation = self._fit(), None
+        seconds, validation, sample = self._fit(), None, {}
         if recipe.protocol != "paper":  # under which that is the test itself
             judge = validator(self.graph, self.plan, recipe.eval, self.ranks)
             validation = evaluate(judge, recipe.model, score, self.graph)
+            sample = validation_sample(judge, self.plan)
         if recipe.protocol == "refit":
             self._fit_again()
         metrics, breakdown = measure(
@@ -57,7 +64,7 @@ class OneGo:
         tracker.log(row)
         metrics |= {key: value for key, value in row.items() if key.startswith("val/")}
         metrics |= {"best_epoch": 0, "epochs": 0, "time/epoch_s": 0.0, "time/to_best_s": seconds}
-        metrics |= {"hardware": describe_hardware(self.device)}
+        metrics |= {"hardware": describe_hardware(self.device), **sample}
         return Result(metrics, [row], breakdown.tables(), breakdown.per_user())
 
     def _fit(self) -> float:

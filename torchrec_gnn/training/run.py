@@ -27,7 +27,14 @@ from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.result import Result
 from torchrec_gnn.training.selection import Selection, monitored
 from torchrec_gnn.training.start import WarmStart
-from torchrec_gnn.training.testing import evaluate, measure, prefixed, validator
+from torchrec_gnn.training.testing import (
+    evaluate,
+    measure,
+    pattern_on,
+    prefixed,
+    validation_sample,
+    validator,
+)
 from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
@@ -86,6 +93,7 @@ class Run:
             if self.recipe.protocol == "refit":
                 self._refit(best.path, tuned)
             result = self._test(best, history)
+            result.metrics.update(validation_sample(evaluator, self.plan))
             if self.recipe.protocol == "final":
                 self._refit(best.path, tuned)
             self.trainer.learnt.eval()
@@ -137,7 +145,8 @@ class Run:
         """The model must have the best weights. It and `best.metrics` take on what it chooses."""
         model = self.recipe.model.eval()
         model.finish(self.graph)
-        if not (tuned := model.tune(self.graph, evaluator.relevant)):
+        held_out = pattern_on(self.graph, self.plan.choose_on)  # the evaluator's may be a sample
+        if not (tuned := model.tune(self.graph, held_out)):
             return {}
         untuned = {name: model.get_buffer(name).clone() for name in tuned}
         self.ranks.follow_first(tuned.values())

@@ -58,14 +58,18 @@ class SavedRun:
         graph = graph or self.graph()
         return embed(self.model.to(graph.interactions.row.device), graph)
 
-    def evaluate(self, ks: Sequence[int] | None = None, device: str = "cpu") -> dict[str, Any]:
-        """Tests the model again, by default at the run's own cut-offs. As in `metrics.json`."""
+    def evaluate(
+        self, ks: Sequence[int] | None = None, device: str = "cpu", all_users: bool = False
+    ) -> dict[str, Any]:
+        """Tests the model again, by default at the run's own cut-offs and on its own sample of
+        users. As in `metrics.json`.
+        """
         if self.recipe["protocol"] == "final":
             raise InputError(
                 "under protocol=final the saved model learnt the test pairs too, so it cannot be "
                 "tested. Its metrics.json has the test from before that"
             )
-        settings = self.recipe["eval"]
+        settings = self.recipe["eval"] | ({"test_users": None} if all_users else {})
         if ks is not None:
             ks = [ks] if isinstance(ks, int) else list(ks)
             settings = settings | {"ks": ks, "monitor": f"recall@{ks and ks[0]}"}

@@ -104,6 +104,12 @@ def validator(graph: Graph, pairs: Plan, settings: EvalSettings, ranks: Ranks) -
     return evaluator
 
 
+def validation_sample(evaluator: Evaluator, pairs: Plan) -> dict[str, int]:
+    """For `metrics.json`: how many users the choice was made by, unless that is all."""
+    is_sample = len(evaluator.relevant) < pairs.choose_on.size(1)
+    return {"data/users_validated": len(evaluator.users)} if is_sample else {}
+
+
 def evaluator_on(
     graph: Graph,
     seen: Tensor,
@@ -119,10 +125,12 @@ def evaluator_on(
             0, users[order[:sample]], 1
         )
         seen, relevant = seen[:, is_in[seen[0]]], relevant[:, is_in[relevant[0]]]
-    device, shape = graph.interactions.row.device, graph.interactions.shape
-    seen, relevant = seen.to(device), relevant.to(device)
-    patterns = Pattern(seen[0], seen[1], shape), Pattern(relevant[0], relevant[1], shape)
-    return Evaluator(*patterns, ks, ranks)
+    return Evaluator(pattern_on(graph, seen), pattern_on(graph, relevant), ks, ranks)
+
+
+def pattern_on(graph: Graph, pairs: Tensor) -> Pattern:
+    users, items = pairs.to(graph.interactions.row.device)
+    return Pattern(users, items, graph.interactions.shape)
 
 
 def _pairs_of(pattern: Pattern) -> Tensor:

@@ -35,7 +35,7 @@ def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
     ("options", "room", "advice"),
     [
         ("model=mf sampler.num_negatives=2000 train.batch_size=4096", 3e7, "train.batch_size=256"),
-        (NGCF, 2e7, "train.route=sampled model.embedding_dim=128"),
+        (NGCF, 2.5e7, "train.route=sampled model.embedding_dim=128"),
         ("model=mf model.embedding_dim=512", 9e6, "model.embedding_dim=128"),
     ],
 )

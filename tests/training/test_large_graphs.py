@@ -34,15 +34,19 @@ def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
 @pytest.mark.parametrize(
     ("options", "room", "advice"),
     [
-        ("model=mf sampler.num_negatives=2000 train.batch_size=4096", 3e7, "train.batch_size=256"),
-        (NGCF, 2.5e7, "train.route=sampled model.embedding_dim=128"),
-        ("model=mf model.embedding_dim=512", 9e6, "model.embedding_dim=128"),
+        (
+            "model=mf sampler.num_negatives=2000 train.batch_size=4096",
+            3.6e7,
+            "train.batch_size=256",
+        ),
+        (NGCF, 3e7, "train.route=sampled model.embedding_dim=128"),
+        ("model=mf model.embedding_dim=512", 1.1e7, "model.embedding_dim=128"),
     ],
 )
 def test_the_setting_that_a_refusal_names_is_accepted(train, monkeypatch, options, room, advice):
     monkeypatch.setattr(memory, "usable_memory", lambda _: room)
     refused = train(*options.split(), "train.epochs=0")
-    assert re.search("With (.*) it would fit", refused.err)[1] == advice
+    assert re.search("With (.*) it should fit", refused.err)[1] == advice
     assert train(*options.split(), "train.epochs=0", *advice.split()).code == 0
 
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 BYTES_PER_PAIR = 56  # the pairs, sorted both ways, with their weights and the sampler's index
 BYTES_PER_SCORE, BYTES_PER_SHARED_SCORE = 24, 12
 SAMPLED_INPUTS = 2  # per node that a sample reaches: the copy of its row, and that one's gradient
-SURE_SHARE = 0.6  # of the free memory, below which an estimate is trusted to fit
+SURE_SHARE = 0.5  # of the free memory; peaks are up to about twice the estimate
 WORTH_SAYING = 2e9
 NOTHING_FITS = (
     "Neither train.batch_size, train.route nor model.embedding_dim is enough. Lower the model's "
@@ -127,7 +127,7 @@ def check_memory(recipe: Recipe, device: torch.device) -> float:
     load, room = Load.of(recipe), usable_memory(device)
     if load.bytes > room:
         fits = (
-            f"With {name} it would fit"
+            f"With {name} it should fit"
             for name, other in load.lighter()
             if other.bytes < SURE_SHARE * room
         )

@@ -47,7 +47,9 @@ RECIPES = [
 def trained(recipe, **options):
     data = planted_clusters()
     if "features" in recipe:
-        data = data.with_features(data.items.ids, torch.eye(data.num_items)[:, :70])
+        # With tied singular values, the start would depend on the number of threads.
+        features = torch.randn(data.num_items, 70, generator=torch.Generator().manual_seed(0))
+        data = data.with_features(data.items.ids, features)
     short = "train.epochs=2", "train.max_steps=3", "train.batch_size=31", "device=cpu"
     return data, *train(job(*recipe.replace("features", "").split(), *short), data, **options)
 

@@ -142,7 +142,7 @@ def test_config_defaults_equal_the_python_ones():
         assert config[group] == settings().model_dump()
     for group in "model", "loss", "sampler":
         for file in (CONF / group).glob("*.yaml"):
-            options = dict(composed(f"{group}={file.stem}")[group])
+            options = dict(composed("model=lightgcn", f"{group}={file.stem}")[group])
             cls = get_object(options.pop("_target_"))
             defaults = {}
             for base in reversed(cls.__mro__):

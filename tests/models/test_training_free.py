@@ -101,9 +101,9 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(r):
 
 def test_ease_is_refused_where_it_will_not_fit(tmp_path):
     train(job("model=ease"), DATA, folder=tmp_path)
-    with mock.patch("psutil.virtual_memory", return_value=mock.Mock(available=1000)):
+    with mock.patch("torchrec_gnn.models.ease.usable_memory", return_value=1000):
         assert len(Recommender.load(tmp_path).recommend("u0")) == 10
-    with mock.patch("psutil.virtual_memory", return_value=mock.Mock(available=16e9)):
+    with mock.patch("torchrec_gnn.models.ease.usable_memory", return_value=16e9):
         EASE(40_981).check(Graph.of(hetero(torch.ones(1, 40_981))))
         with pytest.raises(InputError, match=r"73\.8 GB for 91,599 items, and there are 16\.0"):
             EASE(91_599).check(Graph.of(hetero(torch.ones(1, 91_599))))

@@ -117,6 +117,8 @@ def two_days():
 def test_a_warm_start_carries_rows_by_id(tmp_path, name):
     yesterday, today = two_days()
     options = f"model={name} device=cpu".split()
+    if name in ("cosinegcn", "hybrid"):  # a warm start changes the splits, and so the spectrum
+        options.append("model.spectral_init=0")
     old = train_on(job(*options, "train.epochs=2"), yesterday, folder=tmp_path)[0]
     fresh, warm = (
         train_on(job(*options, "train.epochs=0", f"train.init_from={start}"), today)[0].state_dict()

@@ -76,7 +76,7 @@ def test_ngcf_starts_from_mfs_vectors(tmp_path):
             replace(DATA, items=Vocabulary([*map(str, range(80))])),
             "none of these",
         ),
-        ("validation", lambda *sizes: MF(*sizes, 8), DATA, r"of shape \(120, 8\)"),
+        ("validation", lambda *sizes: MF(*sizes, 8), DATA, "embedding_dim=64, and this one 8"),
         ("validation", lambda _, items: PinSAGE(items), DATA, "no table in common"),
     ],
 )

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Dropout, SparseMatrix, linear, spmm, take, unit
+from torchrec_gnn.ops.spectrum import with_fixed_signs
 from torchrec_gnn.options import OptionError
 
 START_SCALE = 0.015  # of the projection's entries: some fifteen steps of Adam
@@ -45,7 +46,9 @@ class ItemInputs(nn.Module):
         """
         rank = min(*features.shape, self.projection.size(1))
         directions = torch.svd_lowrank(unit_rows(features.cpu().float()), q=rank, niter=3)[2]
-        self.projection[:, :rank] = directions * (START_SCALE * len(directions) ** 0.5)
+        self.projection[:, :rank] = with_fixed_signs(directions) * (
+            START_SCALE * len(directions) ** 0.5
+        )
 
     def check(self, graph: Graph) -> None:
         features, expected = graph.item_features, (graph.num_items, len(self.projection))

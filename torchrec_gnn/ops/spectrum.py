@@ -59,7 +59,13 @@ def leading_eigenvectors(operator: Operator, out: Tensor) -> Tensor:
             basis, before = chebyshev(operator, [0] * degree + [1], basis, floor), total
         else:
             values, basis = _ritz(operator, torch.linalg.qr(basis).Q)
-    return out.copy_(basis[:, :rank] * (values[:rank] > _noise(out)))
+    return out.copy_(with_fixed_signs(basis[:, :rank]) * (values[:rank] > _noise(out)))
+
+
+def with_fixed_signs(columns: Tensor) -> Tensor:
+    """A solver's signs turn on rounding, and so on the number of threads."""
+    probe = torch.randn(len(columns), generator=torch.Generator().manual_seed(1)).to(columns)
+    return torch.where(probe @ columns < 0, -columns, columns)
 
 
 def _ritz(operator: Operator, basis: Tensor) -> tuple[Tensor, Tensor]:

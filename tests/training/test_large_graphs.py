@@ -9,10 +9,10 @@ import torch
 
 from experiments.composing import job
 from tests.helpers import clusters
-from torchrec_gnn import fit, load_run
+from torchrec_gnn import Recommender, fit, load_run
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.data import demo_dataset, read_splits
-from torchrec_gnn.models import MF, CosineGCN
+from torchrec_gnn.models import MF, CosineGCN, Hybrid
 from torchrec_gnn.ops import Pattern
 from torchrec_gnn.options import LATER_SETTINGS, flat
 from torchrec_gnn.reporting import Report
@@ -26,8 +26,8 @@ NGCF = "model=ngcf model.embedding_dim=256 train.batch_size=4"
 
 def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
     run = train("model=mf", f"model.embedding_dim={2**30}")
-    # 1,600 rows of 4 GiB, five times over.
-    assert "needs at least 34,359.7 GB of memory on cpu" in run.err
+    # 1,600 rows of 4 GiB, five times over, and two for each of a batch's 512.
+    assert "needs at least 38,757.8 GB of memory on cpu" in run.err
     assert "model.embedding_dim=" in run.err
 
 
@@ -40,7 +40,7 @@ def test_tables_that_cannot_fit_are_refused_before_they_exist(train):
             "train.batch_size=256",
         ),
         (NGCF, 3e7, "train.route=sampled model.embedding_dim=128"),
-        ("model=mf model.embedding_dim=512", 1.1e7, "model.embedding_dim=128"),
+        ("model=mf model.embedding_dim=512", 1.2e7, "model.embedding_dim=128"),
     ],
 )
 def test_the_setting_that_a_refusal_names_is_accepted(train, monkeypatch, options, room, advice):
@@ -48,6 +48,12 @@ def test_the_setting_that_a_refusal_names_is_accepted(train, monkeypatch, option
     refused = train(*options.split(), "train.epochs=0")
     assert re.search("With (.*) it should fit", refused.err)[1] == advice
     assert train(*options.split(), "train.epochs=0", *advice.split()).code == 0
+
+
+def test_a_narrower_table_is_not_advised_for_wide_layers(train, monkeypatch):
+    monkeypatch.setattr(memory, "usable_memory", lambda _: 5e7)
+    refused = train("model=pinsage", "model.hidden_dim=4096", "train.epochs=0")
+    assert memory.NOTHING_FITS in refused.err
 
 
 @pytest.mark.parametrize("model", ["lightgcn", "ngcf", "sage", "cosinegcn"])
@@ -91,6 +97,13 @@ def test_a_sampled_test_can_be_made_exact_later(tmp_path):
     assert run.evaluate(all_users=True)["test/recall@20"] == exact["test/recall@20"]
 
 
+def test_an_export_calls_a_sample_a_sample(tmp_path, caplog):
+    short = {"train": {"epochs": 1}, "eval": {"test_users": 9}}
+    fit(Hybrid(120, 80, 16), clusters(), **short, folder=tmp_path / "run")
+    Recommender.load(tmp_path / "run").export(tmp_path / "vectors")
+    assert "(protocol=validation, on a sample of users)" in caplog.text
+
+
 def test_tuning_does_not_depend_on_the_sample_that_chooses():
     data, models = demo_dataset(), [CosineGCN(1000, 600, 16) for _ in range(3)]
     for model, users in zip(models, (None, 80), strict=False):
@@ -105,6 +118,12 @@ def test_a_report_names_samples_and_ranks_each_apart(train):
     assert "Validated on a sample of 30 users" in first + second
     assert ("Validated" in first) != ("Validated" in second)
     assert all("Test estimated from 40 of 1,000 users" in text for text in (first, second))
+
+
+def test_trained_and_training_free_models_share_a_sampled_board(train):
+    run = train("-m", "model=mf,itemknn", "protocol=paper", "eval.valid_users=40", "train.epochs=1")
+    (board,) = Report.of(run.folder).boards
+    assert "Validated on a sample of 40 users" in subtitle(board)
 
 
 def test_only_a_large_graph_is_validated_on_a_sample():

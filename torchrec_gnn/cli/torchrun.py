@@ -49,4 +49,4 @@ def joined(device_name: str) -> Iterator[str]:
 
 def _stopped(*_: Any) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise Stopped("torchrun stopped the job, as it does when another rank has ended")
+    raise Stopped("torchrun stopped the job: another rank has ended, or it was told to stop")

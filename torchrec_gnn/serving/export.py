@@ -44,10 +44,11 @@ def export(recommender: Recommender, folder: Path) -> None:
 def without_filter(recalls: Mapping[str, float], protocol: str) -> str:
     ks = [key.partition("@")[2] for key in recalls if key.startswith("vectors/")]
     k = "20" if "20" in ks else ks[0]
+    sample = ", on a sample of users" if "data/users_testable" in recalls else ""
     return (
         f"These are the encoder's vectors, without the graph filter. Alone they reach a test "
         f"Recall@{k} of {recalls[f'vectors/recall@{k}']:.4f}, and with the filter "
-        f"{recalls[f'test/recall@{k}']:.4f} (protocol={protocol})."
+        f"{recalls[f'test/recall@{k}']:.4f} (protocol={protocol}{sample})."
     )
 
 

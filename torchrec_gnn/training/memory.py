@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 BYTES_PER_PAIR = 56  # the pairs, sorted both ways, with their weights and the sampler's index
 BYTES_PER_SCORE, BYTES_PER_SHARED_SCORE = 24, 12
 SAMPLED_INPUTS = 2  # per node that a sample reaches: the copy of its row, and that one's gradient
+VECTORS_PER_ROW = 2  # its user's, and that one's gradient
 SURE_SHARE = 0.5  # of the free memory; peaks are up to about twice the estimate
 WORTH_SAYING = 2e9
 NOTHING_FITS = (
@@ -36,6 +37,7 @@ class Load:
     pairs: int
     width: int
     weights_per_width: float
+    other_weights: int
     vectors_per_node: int
     vectors_to_embed: int
     layers: int
@@ -52,7 +54,10 @@ class Load:
         """The model may be on the meta device."""
         data, model, train, sampler = recipe.dataset, recipe.model, recipe.train, recipe.sampler
         weights = list(model.parameters())
-        width = max(weights, key=torch.numel).size(-1) if weights else 1
+        width = model.describe().get("embedding_dim")
+        width = width if isinstance(width, int) else 1
+        # A table may leave one column of the final vectors to something else.
+        wide = sum(w.numel() for w in weights if {width, width - 1} & set(w.shape))
         rows = data.num_users if sampler.epoch == "each_user" else data.train.size(1)
         batch_size = min(rows, train.rows_per_batch(rows, recipe.loss.steps_per_epoch))
         own, shared = sampler.negatives_per_row(batch_size)
@@ -61,7 +66,8 @@ class Load:
             items=data.num_items,
             pairs=data.train.size(1),
             width=width,
-            weights_per_width=sum(map(torch.numel, weights)) / width,
+            weights_per_width=wide / width,
+            other_weights=sum(map(torch.numel, weights)) - wide,
             vectors_per_node=model.vectors_per_node,
             vectors_to_embed=model.vectors_to_embed,
             layers=getattr(model, "num_layers", 0),
@@ -78,11 +84,12 @@ class Load:
     def bytes(self) -> float:
         vector = 4 * self.width
         # The weights, Adam's two moments, the best weights so far, and the gradient.
-        weights = (4 if self.updates_rows else 5) * self.weights_per_width * vector
+        copies = 4 if self.updates_rows else 5
+        weights = copies * (self.weights_per_width * vector + 4 * self.other_weights)
         scores = self.batch_size * (
             self.negatives * BYTES_PER_SCORE + self.shared * BYTES_PER_SHARED_SCORE
         )
-        step = self._vectors_in_a_step() * vector + scores
+        step = (self._vectors_in_a_step() + self.batch_size * VECTORS_PER_ROW) * vector + scores
         embedding = self.nodes * self.vectors_to_embed * vector
         return self.pairs * BYTES_PER_PAIR + weights + max(step, embedding)
 

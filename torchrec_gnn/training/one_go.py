@@ -48,7 +48,8 @@ class OneGo:
         recipe, score = self.recipe, self.recipe.loss.ranking_score
         recipe.model.to(self.device).eval()
         seconds, validation, sample = self._fit(), None, {}
-        if recipe.protocol != "paper":  # under which that is the test itself
+        is_sampled = recipe.eval.users_to_validate(self.graph.num_users, self.graph.num_items)
+        if recipe.protocol != "paper" or is_sampled:  # otherwise it would repeat the test
             judge = validator(self.graph, self.plan, recipe.eval, self.ranks)
             validation = evaluate(judge, recipe.model, score, self.graph)
             sample = validation_sample(judge, self.plan)

@@ -90,7 +90,11 @@ def save_run(
         "recipe": recipe.describe(),
         "weights": weights,
         "best_epoch": metrics["best_epoch"],
-        "recalls": {key: value for key, value in metrics.items() if "/recall@" in key},
+        "recalls": {
+            key: value
+            for key, value in metrics.items()
+            if "/recall@" in key or key == "data/users_testable"
+        },
         "dataset": to_plain(dataset),
     }
     names: dict[type, str] = {Dot: "dot", Cosine: "cosine"}

@@ -19,7 +19,8 @@ METRICS = "val/recall@20", "test/recall@20", "test/ndcg@20", "test/recall@50"
 
 def measured(name):
     config, data = job(f"model={name}"), demo_dataset()
-    schedule = config.train.model_dump(exclude_unset=True) | {"epochs": 3}
+    # Over many more steps, NGCF and PinSAGE magnify the rounding in which CPUs differ.
+    schedule = config.train.model_dump(exclude_unset=True) | {"epochs": 3, "max_steps": 8}
     result = fit(
         build_model(config.model, data, "cpu"),
         data,

@@ -1,8 +1,11 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_RUN := outputs/demo-$(shell date +%Y-%m-%d-%H-%M-%S)
+# pip, since uv would pass over the package index that this machine's pip is set to use.
+PIP := $(BIN)/python -m pip --quiet --quiet --disable-pip-version-check
 
 # Nothing here talks to W&B's servers.
 export WANDB_MODE := offline
@@ -29,13 +32,18 @@ format: setup
 
 setup: $(INSTALLED)
 
+# uv downloads a Python that the machine lacks.
+$(VENV)/pyvenv.cfg: .python-version
+	@$(PYTHON) -m venv --clear $(VENV) 2>/dev/null \
+		|| { command -v uv >/dev/null && uv venv --quiet --clear --seed --python $(VERSION) $(VENV); } \
+		|| { rm -f $@; echo "This needs $(PYTHON) with its venv module. Install that, or uv (pipx install uv), which fetches it." >&2; exit 1; }
+
 # torch-sparse takes half an hour to compile, so it is installed only from a wheel that fits.
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	@$(BIN)/pip install --quiet --no-index --no-deps --find-links ../shared/wheels \
+$(INSTALLED): $(VENV)/pyvenv.cfg pyproject.toml constraints.txt
+	@echo "Installing into $(VENV), which takes a few minutes the first time."
+	@$(PIP) install --constraint constraints.txt --editable ".[dev]"
+	@$(PIP) install --no-index --no-deps --find-links ../shared/wheels \
 		--only-binary :all: torch-scatter torch-sparse 2>/dev/null \
 		&& $(BIN)/python -c "import torch_sparse" 2>/dev/null \
-		|| { $(BIN)/pip uninstall --quiet --yes torch-scatter torch-sparse 2>/dev/null; \
-		echo "No torch-sparse wheel fits this machine; its tests will be skipped."; }
-	touch $@
+		|| $(PIP) uninstall --yes torch-scatter torch-sparse
+	@touch $@

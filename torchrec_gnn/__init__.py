@@ -1,5 +1,6 @@
 """Fast, composable graph recommenders for PyTorch Geometric."""
 
+import warnings
 from typing import TYPE_CHECKING
 
 from torchrec_gnn.lazy import lazy_names
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from torchrec_gnn.serving import Recommender as Recommender
     from torchrec_gnn.training import fit as fit
     from torchrec_gnn.training import load_run as load_run
+
+# PyG scripts a few functions as it is imported. None is used here, and no user can act on this.
+warnings.filterwarnings("ignore", r"`torch\.jit\.script` is not supported", FutureWarning)
 
 # Imported on first use, so that `torchrec-gnn --help` does not wait for torch.
 __getattr__ = lazy_names(

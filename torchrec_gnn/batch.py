@@ -1,7 +1,5 @@
 """What passes between sampler, model and loss. None of the three sees the others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple

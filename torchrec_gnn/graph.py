@@ -1,7 +1,5 @@
 """The training graph, as models, samplers and losses read it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

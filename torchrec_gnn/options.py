@@ -5,13 +5,11 @@ import functools
 import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, validate_call
 
 from torchrec_gnn.errors import InputError
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _not_bool(value: Any) -> Any:
@@ -51,18 +49,18 @@ class OptionError(InputError):
     """A bad option. The message starts with its name, so that a caller can prefix its group."""
 
 
-def checked(function: Function) -> Function:
+def checked[Function: Callable[..., Any]](function: Function) -> Function:
     """Checks each call against the function's annotations, and raises `OptionError`."""
     config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
     # Built at the first call, when every name in the annotations exists.
     validated = functools.cache(lambda: validate_call(config=config)(function))
-    names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             return validated()(*args, **kwargs)
         except ValidationError as error:
+            names = list(inspect.signature(function).parameters)
             raise OptionError(explain(error, names)) from None
 
     return cast(Function, call)

@@ -1,7 +1,5 @@
 """The processes that share one run, over `torch.distributed`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -52,9 +50,8 @@ class Ranks(NamedTuple):
         parts = [own.new_empty(length, *own.shape[1:]) for length in lengths.tolist()]
         parts[self.rank] = own.contiguous()
         with _together():
-            for work in [
-                dist.broadcast(p, r, async_op=True) for r, p in enumerate(parts) if len(p)
-            ]:
+            sent = [dist.broadcast(p, r, async_op=True) for r, p in enumerate(parts) if len(p)]
+            for work in filter(None, sent):
                 work.wait()
         return parts
 

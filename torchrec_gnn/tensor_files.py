@@ -1,5 +1,6 @@
 """Versioned files of tensors and plain values, which are safe to open."""
 
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,9 @@ def load_tensors(path: Path, mapped: bool = False) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:  # `torch.load` ignores the archive's checksums
             if archive.testzip() is not None:
                 raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Validating sparse tensor invariants")  # as it should
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
         version = content["format_version"]
     except OSError:
         raise

@@ -1,7 +1,6 @@
 """Times the product beside its peers, taking turns. Run it on an idle machine."""
 
 import argparse
-import gc
 import importlib
 import sys
 import warnings
@@ -13,6 +12,7 @@ from experiments.benchmarks import inputs
 from experiments.benchmarks.timing import HEADER
 from torchrec_gnn import InputError
 from torchrec_gnn.cli.allocator import reuse_freed_memory
+from torchrec_gnn.cli.imports import freeze_objects
 
 SUITES = [
     *("epochs", "steps", "layers", "ranking", "sampling", "set_up", "loading"),
@@ -51,7 +51,7 @@ def main() -> None:
     options.names = list(dict.fromkeys(name for name, _ in options.cases))
     warnings.filterwarnings("ignore", "Sparse ")  # about the peers' CSR tensors
     reuse_freed_memory()  # these two as the command does; the peers get them too
-    gc.freeze()
+    freeze_objects()
     threads = torch.get_num_threads()
     print(
         f"torch {torch.__version__}, {options.device}, {threads} threads, {options.rounds} rounds\n"

@@ -1,5 +1,6 @@
 """A process-wide setting, so the command makes it and the library does not."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
@@ -16,5 +17,10 @@ def importing_torch() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
+        freeze_objects()
         gc.enable()
+
+
+def freeze_objects() -> None:
+    gc.freeze()
+    atexit.register(gc.unfreeze)  # or PyTorch's extensions report their objects as leaked

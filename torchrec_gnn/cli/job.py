@@ -68,7 +68,7 @@ def report_failure(error: Exception) -> str:
     return cause
 
 
-def train(job: JobConfig, folder: Path, tracker: "JobTracker") -> dict[str, Any]:
+def train(job: JobConfig, folder: Path, tracker: JobTracker) -> dict[str, Any]:
     device = choose_device(job.device)
     loss, sampler = build("loss", job.loss), build("sampler", job.sampler)
     _protect_inputs(job, folder)

@@ -1,7 +1,5 @@
 """Writes recommendations as CSV: user,rank,item,score, and title if the run has titles."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Iterator

@@ -101,5 +101,5 @@ def _best_effort(composed: DictConfig) -> dict[str, Any]:
     """A job whose config cannot be resolved still needs a folder, to say so in."""
     try:
         return with_absolute_paths(job_config(composed))
-    except (InputError, OmegaConfBaseException):
+    except InputError, OmegaConfBaseException:
         return as_typed(composed) | {"choices": dict(HydraConfig.get().runtime.choices)}

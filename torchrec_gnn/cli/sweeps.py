@@ -28,8 +28,8 @@ SECONDS_PER_LOOK = 0.5
 class Sweep(Callback):
     """Hydra makes one per command, and sends a copy of it to wherever a job runs."""
 
-    current: ClassVar["Sweep | None"] = None
-    watcher: ClassVar["Watcher | None"] = None
+    current: ClassVar[Sweep | None] = None
+    watcher: ClassVar[Watcher | None] = None
     ledger: Ledger
     launch: Launch
     is_search: bool

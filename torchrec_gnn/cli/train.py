@@ -68,8 +68,8 @@ def main(arguments: list[str]) -> None:
             mock.patch.object(sys, "argv", ["torchrec-gnn train", *for_hydra(arguments)]),
             # Hydra then raises its errors, where it would print some with a traceback.
             mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-            # Python 3.14 added this check, which Hydra 1.3's own help texts fail.
-            mock.patch.object(argparse.ArgumentParser, "_check_help", create=True),
+            # Hydra 1.3's own help texts fail this check.
+            mock.patch.object(argparse.ArgumentParser, "_check_help"),
             ending_in_a_leaderboard(),
         ):
             launch()

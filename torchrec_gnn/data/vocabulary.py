@@ -1,7 +1,5 @@
 """The translation between original ids and positions."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Computation graphs: the nodes and edges that each layer needs for a set of targets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

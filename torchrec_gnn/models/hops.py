@@ -1,7 +1,5 @@
 """What each layer of a model on the user-item graph computes: everything, or a batch's sample."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

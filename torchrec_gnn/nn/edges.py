@@ -1,7 +1,5 @@
 """One reading of every adjacency format that PyG has."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

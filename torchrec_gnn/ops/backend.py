@@ -3,13 +3,10 @@
 import time
 from collections.abc import Callable
 from types import ModuleType
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-
-T = TypeVar("T")
 
 # Multiply-adds in one call. Below this a job would spend longer loading a kernel than it saves.
 MIN_KERNEL_WORK = 2**22
@@ -41,7 +38,7 @@ def kernels() -> ModuleType:
     return kernels
 
 
-def timed_without_compiling(work: Callable[[], T]) -> tuple[T, float]:
+def timed_without_compiling[T](work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the seconds taken less any spent compiling or loading kernels."""
     from numba.core import event  # slow to import, and serving may need no kernel
 

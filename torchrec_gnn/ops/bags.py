@@ -3,8 +3,6 @@
 On the CPU that is faster than PyTorch's own sparse product, and it takes any float type.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

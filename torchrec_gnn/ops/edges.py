@@ -1,7 +1,5 @@
 """One direction of a graph, and its normalised matrices."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Gradients and Adam steps for the rows of a table that a batch used, and no others."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

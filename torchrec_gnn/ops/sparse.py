@@ -1,9 +1,7 @@
 """Sparse matrices held as dense tensors, so that they copy and move like any others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +10,6 @@ from torch import Tensor
 from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
 from torchrec_gnn.ops.bags import MAX_TRANSPOSED_ENTRIES, Bags
 from torchrec_gnn.ops.rows import take
-
-T = TypeVar("T")
 
 WORK_PER_SORTED_ENTRY = 64
 ENTRIES_PER_SEARCH = 16  # that can be counted in the same time
@@ -56,7 +52,7 @@ class Pattern:
     def __len__(self) -> int:
         return self.row.numel()
 
-    def memo(self, key: Hashable, build: Callable[[], T]) -> T:
+    def memo[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Builds something that depends on the pattern alone, once.
 
         It should not refer to the pattern: the cycle would keep a dropped graph in memory.

@@ -8,15 +8,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import METRICS
 from torchrec_gnn.reporting.jobs import GROUPS, Job, decisive, digest, find_jobs, key_of, name_of
 from torchrec_gnn.reporting.published import Published, published_for_run
 from torchrec_gnn.reporting.significance import Comparison, Spread, compare, holm, per_user
-
-T = TypeVar("T")
 
 DEFAULT_METRIC = "recall@20"
 # Jobs that differ in any of these were not set the same test.
@@ -117,7 +115,7 @@ class Report:
         return report
 
 
-def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for thing in things:
         groups[key(thing)].append(thing)
@@ -140,7 +138,7 @@ def _why_unusable(job: Job) -> str | None:
 def _described(job: Job) -> str:
     try:
         return name_of(job.values, job.record.get("swept") or list(map(key_of, job.overrides)))
-    except (InputError, OSError):
+    except InputError, OSError:
         return ""
 
 

@@ -20,7 +20,7 @@ class Spread(NamedTuple):
     """The sample standard deviation over seeds; None for one seed."""
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> "Spread":
+    def of(cls, values: Iterable[float]) -> Spread:
         values = list(values)
         return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
 
@@ -41,7 +41,7 @@ def per_user(jobs: Sequence[Job], metric: str) -> np.ndarray | None:
         try:
             with np.load(job.folder / PER_USER) as arrays:
                 columns.append(arrays[metric])
-        except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile):
+        except OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile:
             return None
     is_whole = all(len(column) == jobs[0].metrics["data/users_tested"] for column in columns)
     return np.array(columns, np.float64).mean(axis=0) if is_whole else None

@@ -1,7 +1,5 @@
 """Serving a model with a scorer, whose queries are histories where others' are vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple

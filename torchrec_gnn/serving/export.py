@@ -1,7 +1,5 @@
 """A run's vectors, for another system to serve."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING

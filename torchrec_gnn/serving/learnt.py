@@ -1,7 +1,5 @@
 """What serving needs of a run. Reading it builds no model, and so does not wait for PyG."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path

@@ -39,7 +39,7 @@ class Ranking:
         self.bias, self.untrained = vectors.get("item_bias"), untrained
 
     @staticmethod
-    def of(score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> "Ranking":
+    def of(score: Score, vectors: Mapping[str, Tensor], untrained: Tensor) -> Ranking:
         is_dot = type(score).forward is Dot.forward
         return (DotRanking if is_dot else Ranking)(score, vectors, untrained)
 

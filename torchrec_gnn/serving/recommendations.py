@@ -1,7 +1,5 @@
 """Ranked lists, in original ids."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import repeat

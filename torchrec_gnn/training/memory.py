@@ -50,7 +50,7 @@ class Load:
     updates_rows: bool
 
     @staticmethod
-    def of(recipe: Recipe) -> "Load":
+    def of(recipe: Recipe) -> Load:
         """The model may be on the meta device."""
         data, model, train, sampler = recipe.dataset, recipe.model, recipe.train, recipe.sampler
         weights = list(model.parameters())
@@ -110,7 +110,7 @@ class Load:
             yield (distinct := -self.nodes * math.expm1(-drawn / self.nodes))
             drawn = distinct * (1 + neighbors)
 
-    def lighter(self) -> Iterator[tuple[str, "Load"]]:
+    def lighter(self) -> Iterator[tuple[str, Load]]:
         """Changes of settings, the mildest first."""
         for size in _halves(self.batch_size):
             yield f"train.batch_size={size}", replace(self, batch_size=size)

@@ -40,7 +40,7 @@ class SavedRun:
     """As in `metrics.json`, from format 3 on."""
 
     @staticmethod
-    def of(saved: dict[str, Any], trust: bool) -> "SavedRun":
+    def of(saved: dict[str, Any], trust: bool) -> SavedRun:
         """From the content of `model.pt`."""
         recipe = saved["recipe"]
         model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))

@@ -37,11 +37,12 @@ def push_tile(tile: ndarray, first_item: int, queries: tuple, items: tuple, heap
     vectors, units, margins, cursors, ends = queries
     table, scales, excluded = items
     scores, found = heaps
-    taken = 0
+    taken = np.empty(len(tile), np.int64)  # Numba cannot compile a `+=` of an inlined call
     for query in prange(len(tile)):
         own = vectors, units, margins, cursors, ends
-        taken += push_row(tile, query, first_item, own, (table, scales, excluded), (scores, found))
-    return taken
+        catalogue = table, scales, excluded
+        taken[query] = push_row(tile, query, first_item, own, catalogue, (scores, found))
+    return int(taken.sum())
 
 
 @njit(cache=True, inline="always")

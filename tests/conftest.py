@@ -12,6 +12,9 @@ from hypothesis import HealthCheck, settings
 from torchrec_gnn.cli import main
 from torchrec_gnn.ops import backend
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile(

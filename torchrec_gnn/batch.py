@@ -1,12 +1,13 @@
 """What passes between sampler, model and loss. None of the three sees the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+ROW_FIELDS = "users", "items", "ignored", "queries", "related_items", "related_users"
 ITEM_FIELDS = "items", "shared", "related_items"
 
 
@@ -62,6 +63,13 @@ class Batch:
 
     def with_negatives(self, negatives: Tensor) -> Batch:
         return replace(self, items=torch.cat([self.items, negatives], dim=1))
+
+    def split(self, size: int, degree_sums: list[int]) -> Iterator[Batch]:
+        """Into batches of `size` rows. It must have no shared negatives."""
+        fields = {name: part.split(size) for name, part in self._parts(*ROW_FIELDS).items()}
+        for number, total in enumerate(degree_sums):
+            own = {name: parts[number] for name, parts in fields.items()}
+            yield replace(self, **own, degree_sum=total)
 
     def request(self, num_items: int) -> Request:
         """The vectors that scoring this batch takes."""

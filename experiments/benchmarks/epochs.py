@@ -16,6 +16,7 @@ from experiments.benchmarks.steps import stepper
 from experiments.benchmarks.timing import Row, seconds
 
 PEER_SECONDS = 5  # times `--seconds`
+GPU_EPOCHS = 5
 
 
 def epochs(options: argparse.Namespace) -> Iterator[Row]:
@@ -34,13 +35,15 @@ def epochs(options: argparse.Namespace) -> Iterator[Row]:
 
 
 def _epoch(recipe: str, name: str, width: int, options: argparse.Namespace) -> float:
-    """The first, so it also sorts the graph and loads the kernels."""
+    """On the CPU the first, so it also sorts the graph and loads the kernels. On a GPU, starting
+    CUDA's libraries takes longer than an epoch, so it is the median of several.
+    """
     with tempfile.TemporaryDirectory() as folder:
         inputs.write_splits(name, options, Path(folder))
         data = "dataset=file", f"dataset.path={json.dumps(folder)}"
         rest = (
             "dataset.cache=false",
-            "train.epochs=1",
+            f"train.epochs={1 if options.device == 'cpu' else GPU_EPOCHS}",
             "wandb.mode=disabled",
             f"hydra.run.dir={json.dumps(folder)}",
         )

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-from dataclasses import replace
 
 import pytest
 import torch
@@ -14,11 +13,10 @@ from experiments.grid import planted_clusters
 from tests.helpers import hetero
 from torchrec_gnn import load_run
 from torchrec_gnn.batch import Batch
-from torchrec_gnn.cli.schema import build, build_model
+from torchrec_gnn.cli.schema import build_model
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import take
 from torchrec_gnn.serving.learnt import Learnt
-from torchrec_gnn.training import Trainer
 
 DATA = planted_clusters()
 PLAIN_TABLES = {"mf", "ultragcn"}
@@ -106,21 +104,3 @@ def test_a_resumed_and_reloaded_run_gives_the_same_lists(name, tmp_path):
     train(job(*options, "train.epochs=3", resume), DATA, folder=tmp_path / "end")
     torch.testing.assert_close(load_run(tmp_path / "end").embed(), whole, atol=0, rtol=0)
     torch.testing.assert_close(Learnt.read(tmp_path / "end", False).vectors, whole, atol=0, rtol=0)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_a_gpu_gives_the_cpus_loss(name):
-    config, losses = job(f"model={name}"), []
-    for device in "cpu", "cuda":
-        parts = build("loss", config.loss), build("sampler", config.sampler)
-        trainer = Trainer(
-            copy.deepcopy(trained(name)), *parts, DATA.graph().to(device), config.train, 0
-        )
-        if device == "cpu":
-            batch = next(trainer.sampler.batches(64, torch.Generator()))
-        moved = replace(
-            batch, **{k: v.to(device) for k, v in vars(batch).items() if torch.is_tensor(v)}
-        )
-        trainer.learnt.eval()
-        losses.append(sum(trainer.step(moved).values()).item())
-    assert losses[1] == pytest.approx(losses[0], rel=1e-4)

@@ -31,18 +31,16 @@ MODELS = {
 
 
 @pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
-@given(masks(20, 25), st.booleans(), st.booleans())
-def test_unlimited_fanout_gives_the_whole_graphs_loss_and_gradients(make, mask, weighted, on_gpu):
+@given(masks(20, 25), st.booleans())
+def test_unlimited_fanout_gives_the_whole_graphs_loss_and_gradients(make, mask, weighted):
     data, model = hetero(mask), make(*mask.shape).double()
     for store in data.edge_stores if weighted else ():
         store.edge_weight = 1 + store.edge_index.sum(0) / 7
     batch = Batch(torch.randint(mask.size(0), (3,)), torch.randint(mask.size(1), (3, 2)))
     loss, results = build("loss", {"_target_": "torchrec_gnn.losses.BPR", "l2_weight": 0.1}), []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(backend, "AS_IF_ON_A_GPU", on_gpu)
-        for fanout in None, Fanout(None, None):
-            total = sum(loss(model(data, replace(batch, fanout=fanout))).values())
-            results.append([total, *torch.autograd.grad(total, list(model.parameters()))])
+    for fanout in None, Fanout(None, None):
+        total = sum(loss(model(data, replace(batch, fanout=fanout))).values())
+        results.append([total, *torch.autograd.grad(total, list(model.parameters()))])
     torch.testing.assert_close(*results, atol=1e-6, rtol=1e-5)
 
 

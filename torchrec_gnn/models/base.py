@@ -28,6 +28,8 @@ class GraphRecommender(WeightedSumPassing, Described):
     """How many last columns of an item's vector are terms of its own, and say nothing of kind."""
     embeds_new_items = False
     """Whether an item without training pairs gets a meaningful vector."""
+    redraws_graph = False
+    """Whether it propagates over other edges in each epoch, so that no CUDA graph outlasts one."""
     rows: ClassVar[dict[str, Literal["user", "item", "feature"]]] = {
         "user_embedding.weight": "user",
         "item_embedding.weight": "item",

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from torchrec_gnn.devices import total_memory, usable_memory
+from torchrec_gnn.devices import usable_memory
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.histories import as_columns, rows_of
@@ -34,9 +34,11 @@ class EASE(TrainingFree):
 
     def check(self, graph: Graph) -> None:
         super().check(graph)
-        self._refuse_unless_within(usable_memory(torch.device("cpu")), "memory")
         if (device := graph.interactions.row.device).type == "cuda":
-            self._refuse_unless_within(total_memory(device), f"memory on {device}")
+            self._refuse_unless_within(COPIES, device, f"memory on {device}")
+        # From a GPU, the matrix passes through the CPU's memory once, to be saved.
+        copies = 1 if device.type == "cuda" else COPIES
+        self._refuse_unless_within(copies, torch.device("cpu"), "memory")
 
     @torch.no_grad()
     def start_from(self, graph: Graph) -> None:
@@ -59,8 +61,9 @@ class EASE(TrainingFree):
     def scores(self, graph: Graph, histories: SparseMatrix) -> Tensor:
         return self.send(histories, self.weight)[0]
 
-    def _refuse_unless_within(self, available: int, where: str) -> None:
-        if (needed := COPIES * 4 * (self.num_items or 0) ** 2) > available:
+    def _refuse_unless_within(self, copies: float, device: torch.device, where: str) -> None:
+        needed, available = copies * 4 * (self.num_items or 0) ** 2, usable_memory(device)
+        if needed > available:
             raise InputError(
                 f"EASE needs {needed / 1e9:,.1f} GB for {self.num_items:,} items, and there are "
                 f"{available / 1e9:,.1f} GB of {where}. Use model=itemknn or model=chebycf, or "

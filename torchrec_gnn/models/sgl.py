@@ -21,6 +21,8 @@ class SGL(LightGCN):
             layer, which the paper calls a random walk.
     """
 
+    redraws_graph = True
+
     @checked
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """The primitives that speed lives in. Nothing here imports the rest of the package.
 
-Each that runs at every step has one interface and two back ends: plain PyTorch, for any device and
-type, and a Numba kernel for large float32 work on the CPU.
+Each that runs at every step has one interface and a plain PyTorch back end for any device and type.
+Large float32 work goes to a Numba kernel on the CPU, and sparse products to Triton on a GPU.
 """
 
 from torchrec_gnn.ops.dense import Dropout, dropout, leaky_relu, linear, perturb

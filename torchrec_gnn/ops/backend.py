@@ -1,5 +1,7 @@
-"""Chooses between plain PyTorch and the compiled CPU kernels."""
+"""Chooses between plain PyTorch, the Numba kernels for a CPU, and the Triton kernels for a GPU."""
 
+import functools
+import logging
 import time
 from collections.abc import Callable
 from types import ModuleType
@@ -8,14 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+log = logging.getLogger(__name__)
+
 # Multiply-adds in one call. Below this a job would spend longer loading a kernel than it saves.
 MIN_KERNEL_WORK = 2**22
-AS_IF_ON_A_GPU = False  # lets a machine without one test the code that it would run
+MIN_TRITON_CAPABILITY = 8, 0
 
 
 def can_read(tensor: Tensor) -> bool:
     """Whether its values are at hand. Reading a GPU's would wait for all the work before them."""
-    return tensor.is_cpu and not AS_IF_ON_A_GPU
+    return tensor.is_cpu
 
 
 def suits_kernels(work: int, *tensors: Tensor) -> bool:
@@ -36,6 +40,35 @@ def kernels() -> ModuleType:
 
     kernels.follow_torch_threads()
     return kernels
+
+
+def suits_triton(*tensors: Tensor) -> bool:
+    """Its kernels add in no fixed order, and take float32 alone."""
+    return (
+        all(tensor.is_cuda and tensor.dtype == torch.float32 for tensor in tensors)
+        and not (torch.compiler.is_compiling() or torch.are_deterministic_algorithms_enabled())
+        and _has_triton(tensors[0].device)
+    )
+
+
+def triton_kernels() -> ModuleType:
+    from torchrec_gnn.ops import triton_kernels
+
+    return triton_kernels
+
+
+@functools.cache
+def _has_triton(device: torch.device) -> bool:
+    if torch.cuda.get_device_capability(device) < MIN_TRITON_CAPABILITY:
+        return False
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()
+    except Exception as error:  # it comes only with PyTorch for Linux, and needs a C compiler
+        log.info(f"Using PyTorch's slower kernels, as Triton does not start: {error}")
+        return False
+    return True
 
 
 def timed_without_compiling[T](work: Callable[[], T]) -> tuple[T, float]:

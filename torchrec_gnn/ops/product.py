@@ -4,8 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from torchrec_gnn.ops.backend import check_bounds, suits_kernels
+from torchrec_gnn.ops.backend import check_bounds, suits_kernels, suits_triton, triton_kernels
 from torchrec_gnn.ops.bags import Bags
 from torchrec_gnn.ops.rows import LOOKUPS, add_rows, distinct_ids, take
 from torchrec_gnn.ops.sparse import Pattern, SparseMatrix
@@ -29,7 +30,8 @@ def spmm_and_take(
         return spmm(*_without_unused(matrix, x), rows), take(x, taken)
     if matrix.weight.requires_grad:
         values = matrix.weight.index_select(0, matrix.pattern.compressed.order)
-        return take(_bags(matrix, values).times(x), rows), take(x, taken)
+        times = _WeightedProduct.apply if suits_triton(x, values) else _times
+        return take(times(matrix.pattern, values, x), rows), take(x, taken)
     product, x_taken = _Product.apply(matrix, x, rows, taken)
     return product, x if taken is None else x_taken
 
@@ -50,8 +52,10 @@ class _Product(torch.autograd.Function):
         ctx: Any, matrix: SparseMatrix, x: Tensor, rows: Tensor | None, taken: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         ctx.matrix, ctx.rows, ctx.taken, ctx.selected = matrix, rows, taken, None
-        x, bags = x.detach(), _bags(matrix, matrix.values)
-        if rows is not None and suits_kernels(len(matrix.pattern) * x.size(1), x, bags.values):
+        x, bags = x.detach(), _bags(matrix.pattern, matrix.values)
+        if suits_triton(x, bags.values):
+            product = _triton_product(matrix.pattern, bags, x, rows)
+        elif rows is not None and suits_kernels(len(matrix.pattern) * x.size(1), x, bags.values):
             check_bounds(rows, matrix.shape[0], "row")
             ctx.selected = bags.select_rows(rows)
             product = ctx.selected.times(x)
@@ -64,6 +68,13 @@ class _Product(torch.autograd.Function):
         matrix, (grad, grad_taken) = ctx.matrix, grads
         if ctx.selected is not None:
             grad = ctx.selected.transposed(matrix.shape[1]).times(grad)
+        elif (
+            (ctx.rows is not None or matrix.pattern.is_sorted)  # used once, so not worth sorting
+            and suits_triton(grad, matrix.values)
+            and not torch.is_grad_enabled()
+        ):
+            bags = _bags(matrix.pattern, matrix.values)
+            grad = triton_kernels().transposed_spmm(bags, grad, matrix.shape[1], ctx.rows)
         else:
             if ctx.rows is not None:
                 grad = add_rows(grad.new_zeros(matrix.shape[0], grad.size(1)), ctx.rows, grad)
@@ -73,6 +84,37 @@ class _Product(torch.autograd.Function):
         return None, grad, None, None
 
 
-def _bags(matrix: SparseMatrix, values: Tensor) -> Bags:
-    indptr, indices, _ = matrix.pattern.compressed
+class _WeightedProduct(torch.autograd.Function):
+    """For learnt weights, in Triton."""
+
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(values, x)
+        return _triton_product(pattern, _bags(pattern, values), x, None)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        (values, x), gpu = ctx.saved_tensors, triton_kernels()
+        bags = _bags(ctx.pattern, values)
+        grad_values = gpu.sddmm(bags.indptr, bags.indices, grad, x)
+        return None, grad_values, gpu.transposed_spmm(bags, grad, len(x))
+
+
+def _triton_product(pattern: Pattern, bags: Bags, x: Tensor, rows: Tensor | None) -> Tensor:
+    gpu = triton_kernels()
+    # Finding segments reads sizes back, which a pattern that a step has made cannot afford.
+    if rows is not None or pattern.is_sorted:
+        return gpu.spmm(bags, x, rows)
+    segments = pattern.memo("segments", lambda: gpu.Segments.of(bags.indptr))
+    return gpu.spmm_in_segments(bags, x, segments)
+
+
+def _times(pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
+    return _bags(pattern, values).times(x)
+
+
+def _bags(pattern: Pattern, values: Tensor) -> Bags:
+    indptr, indices, _ = pattern.compressed
     return Bags(indptr, indices, values)

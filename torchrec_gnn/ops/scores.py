@@ -6,7 +6,16 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from torchrec_gnn.ops.backend import array, can_read, check_bounds, kernels, suits_kernels
+from torchrec_gnn.ops.backend import (
+    array,
+    can_read,
+    check_bounds,
+    kernels,
+    suits_kernels,
+    suits_triton,
+    triton_kernels,
+)
+from torchrec_gnn.ops.bags import Bags
 from torchrec_gnn.ops.norms import EPSILON, unit
 from torchrec_gnn.ops.rows import take
 
@@ -25,6 +34,8 @@ def sampled_scores(queries: Tensor, table: Tensor, index: Tensor, as_units: bool
         check_bounds(index, len(table), "row")
         return _SampledScores.apply(queries, table, index, as_units)
     table = unit(table) if as_units else table
+    if index.numel() and suits_triton(queries, table):
+        return _TritonScores.apply(queries, table, index)
     # On a GPU, memory decides. On the CPU a product costs more than a few lookups.
     if index.size(1) * (min(width, PRODUCTS_PER_LOOKUP) if can_read(table) else width) > len(table):
         return (queries @ table.T).gather(1, index)
@@ -51,3 +62,18 @@ class _SampledScores(torch.autograd.Function):
         )
         kernels().sampled_dots_backward(*map(array, (*ctx.saved_tensors, grad, shares, grad_table)))
         return shares.sum(0), grad_table, None, None
+
+
+class _TritonScores(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        indptr = torch.arange(0, index.numel() + 1, index.size(1), device=index.device)
+        ctx.save_for_backward(queries, table, indptr, indices := index.contiguous())
+        return triton_kernels().sddmm(indptr, indices, queries, table)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        (queries, table, indptr, indices), gpu = ctx.saved_tensors, triton_kernels()
+        matrix = Bags(indptr, indices, grad.contiguous())
+        return gpu.spmm(matrix, table), gpu.transposed_spmm(matrix, queries, len(table)), None

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 EpochScheme = Literal["user", "edge", "filtered_edge", "item", "each_user"]
 
 WEIGHT_STEPS = 256  # per unit of weight; exact draws need whole numbers
+MAX_DRAWS = 2**23
 
 
 class Sampler(Described):
@@ -88,13 +89,18 @@ class Sampler(Described):
             self.graph.to_users.pattern.row_lengths[rows[0]], (0, -rows.size(1) % batch_size)
         )
         sums = degrees.view(-1, batch_size).sum(1).tolist()  # the epoch's one read
-        for (users, positives, *queries), total in zip(
-            rows.split(batch_size, 1), sums, strict=True
-        ):
-            query = queries[0] if queries else None
-            batch = Batch(users, positives.unsqueeze(1), queries=query, degree_sum=total)
+        count = 1 if rows.is_cpu else self._batches_per_draw(batch_size)
+        for number, (users, positives, *queries) in enumerate(rows.split(count * batch_size, 1)):
+            query, own = (
+                queries[0] if queries else None,
+                sums[number * count : (number + 1) * count],
+            )
+            batch = Batch(users, positives.unsqueeze(1), queries=query, degree_sum=sum(own))
             batch = self.complete(batch, generator, epoch)
-            yield batch if batch.users is users else replace(batch, degree_sum=None)
+            if count > 1:
+                yield from batch.split(batch_size, own)
+            else:
+                yield batch if batch.users is users else replace(batch, degree_sum=None)
 
     def complete(self, batch: Batch, generator: Generator, epoch: int) -> Batch:
         """Adds the negatives. Override this if they are shared, or need more than the user."""
@@ -115,6 +121,12 @@ class Sampler(Described):
         # An untouched item keeps a sliver, as it may be the only negative that a user has.
         weights = (self.graph.item_degree.double() ** power * WEIGHT_STEPS).round().clamp(min=1)
         return AbsentColumns(self.excluded, weights.long())
+
+    def _batches_per_draw(self, batch_size: int) -> int:
+        """A GPU draws for many batches in the time of one. A user's sampler may look at each."""
+        own, shared = self.negatives_per_row(batch_size)
+        is_by_row = not shared and type(self).__module__.startswith(f"{__package__}.")
+        return max(1, MAX_DRAWS // (own * batch_size)) if is_by_row else 1
 
     def _usable_users(self, graph: Graph) -> Tensor:
         needed = 2 if self.epoch == "item" else 1

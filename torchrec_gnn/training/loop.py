@@ -22,6 +22,7 @@ from torchrec_gnn.ops.backend import can_read, timed_without_compiling
 from torchrec_gnn.ops.row_updates import RowAdam, RowGradient, row_gradients
 from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.samplers import Sampler
+from torchrec_gnn.training.cuda_graphs import GraphedStep, can_capture
 from torchrec_gnn.training.settings import TrainSettings
 from torchrec_gnn.training.sharing import Sharing, why_indivisible
 from torchrec_gnn.training.testing import embed
@@ -56,13 +57,19 @@ class Trainer:
                 f"{type(sampler).__name__} needs train.batch_size={sampler.min_batch_size} or more"
             )
         sampler.max_rows = settings.max_steps and settings.max_steps * self.batch_size
-        self.optimizer = RowAdam(self.learnt.parameters(), lr=settings.lr, fused=True)
         self.sparse_tables = [
             weight
             for name, weight in model.named_parameters()
             if settings.updates_rows and model.rows.get(name) in ("user", "item")
             if weight.requires_grad and weight.dim() == 2 and len(weight)
         ]
+        # Sampled hops, row updates and exchanges between ranks all read sizes back.
+        is_static = settings.route == "full" and not self.sparse_tables and ranks.size == 1
+        is_graphed = self.device.type == "cuda" and is_static and can_capture(self.learnt, sampler)
+        self.graphed = GraphedStep(self.device) if is_graphed else None
+        # A graph would keep the number that it was captured with.
+        lr = torch.tensor(settings.lr, device=self.device) if is_graphed else settings.lr
+        self.optimizer = RowAdam(self.learnt.parameters(), lr, fused=True)
         cause = why_indivisible(model, loss, sampler, settings)
         if cause and ranks.size > 1:
             log.warning(f"Every rank computes whole batches, because of {cause}.")
@@ -86,23 +93,37 @@ class Trainer:
             self.cuts = self.script[self.epoch]
         self.epoch += 1
         self.learnt.train()
+        if self.graphed and self.model.redraws_graph:
+            self.graphed.clear()
+        lr = math.nan
         steps = math.ceil(self.sampler.num_rows / self.batch_size)
         totals: dict[str, Tensor | float] = defaultdict(float)
         with seeded(self.device, self.seed, self.epoch) as generator:
             batches = self.sampler.batches(self.batch_size, generator, self.epoch)
             shown = tqdm(batches, total=steps, leave=False, delay=2, disable=self.is_quiet)
             for done, batch in enumerate(shown, 1):
-                lr = self.settings.learning_rate(len(self.path) + done / steps, self.cuts)
-                self.optimizer.param_groups[0]["lr"] = lr
+                now = self.settings.learning_rate(len(self.path) + done / steps, self.cuts)
+                if now != lr:
+                    self._set_lr(lr := now)
                 for name, term in self.step(batch).items():
-                    totals[name] += term.detach()  # stays on the device until the epoch ends
+                    totals[name] += term  # stays on the device until the epoch ends
         means = {f"train/{name}": float(total) / steps for name, total in totals.items()}
         loss = sum(means.values())
         self._check_finite(loss)
         self.path.append(self.cuts)
         return {"train/loss": loss, **means, "train/lr": lr}
 
+    def _set_lr(self, lr: float) -> None:
+        group = self.optimizer.param_groups[0]
+        group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
+
     def step(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the loss terms, which the next step may overwrite."""
+        if self.graphed and self.learnt.training:
+            return self.graphed(self._step, batch)
+        return self._step(batch)
+
+    def _step(self, batch: Batch) -> dict[str, Tensor]:
         self.optimizer.zero_grad()
         part, decay = self.sharing.part_of(self._routed(batch)), self.loss.table_decay
         with row_gradients(self.sparse_tables) as touched:
@@ -120,10 +141,12 @@ class Trainer:
             terms["l2"] = torch.stack(list(squares.values()))[:, 0].sum() * (decay / 2)
         if self.settings.clip_norm is not None:
             _clip(self._gradients(touched), self.settings.clip_norm, squares)
+        if self.graphed:  # Adam insists on this within a capture, and warns of it outside one
+            self.optimizer.param_groups[0]["capturable"] = torch.cuda.is_current_stream_capturing()
         self.optimizer.step()
         for table, gradient in touched.items():
             self.optimizer.step_rows(table, gradient)
-        return terms
+        return {name: term.detach() for name, term in terms.items()}
 
     def _routed(self, batch: Batch) -> Batch:
         batch, settings = self.loss.extend(batch), self.settings
@@ -160,7 +183,11 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch, self.cuts, self.path = state["epoch"], state["cuts"], list(state["path"])
         self.learnt.load_state_dict(state["weights"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        # Adam's options depend on the device, which may be another than the checkpoint's.
+        options = self.optimizer.state_dict()["param_groups"]
+        self.optimizer.load_state_dict(state["optimizer"] | {"param_groups": options})
+        if self.graphed:
+            self.graphed.clear()
 
     @torch.no_grad()
     def _check_finite(self, loss: float) -> None:

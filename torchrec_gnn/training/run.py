@@ -221,17 +221,16 @@ class Run:
         return f"{split} {monitor} {monitored(metrics, monitor):.4f}"
 
     def _fresh_trainer(self, pairs: Tensor, will_load: bool = False) -> Trainer:
-        recipe, graph = self.recipe, self.dataset.graph_on("cpu", pairs)
+        recipe, graph = self.recipe, self.dataset.graph_on(self.device, pairs)
         recipe.model.check(graph)
         if not will_load:
-            with seeded(torch.device("cpu"), recipe.seed, epoch=0):  # the same on any device
-                recipe.model.cpu().reset_parameters()
-                recipe.model.start_from(graph)
+            with seeded(self.device, recipe.seed, epoch=0):
+                recipe.model.cpu().reset_parameters()  # so that a seed starts alike on any device
+                recipe.model.to(self.device).start_from(graph)
                 reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
             if self._warm_start is not None:
                 self._warm_start.copy_into(recipe.model, recipe.loss)
         parts = recipe.model, recipe.loss, recipe.sampler
-        graph = graph if self.device.type == "cpu" else self.dataset.graph_on(self.device, pairs)
         return Trainer(*parts, graph, recipe.train, recipe.seed, self.ranks)
 
     def _save(self, phase: str, force: bool = False) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from torchrec_gnn.batch import Batch
+from torchrec_gnn.batch import ROW_FIELDS, Batch
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender, PinSAGE
 from torchrec_gnn.ops.row_updates import RowGradient
@@ -54,8 +54,9 @@ class Sharing:
         if not self.is_divided or self.ranks.size == 1 or len(batch) < self.ranks.size:
             return batch
         rows = self.ranks.share_of(len(batch))
-        fields = "users", "items", "ignored", "queries", "related_items", "related_users"
-        own = {name: part[rows] for name in fields if (part := getattr(batch, name)) is not None}
+        own = {
+            name: part[rows] for name in ROW_FIELDS if (part := getattr(batch, name)) is not None
+        }
         own |= {"needs_all_items": batch.embeds_all(self.num_items), "degree_sum": None}
         return replace(batch, **own, whole=batch, first_row=rows.start)
 

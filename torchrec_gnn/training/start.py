@@ -106,7 +106,7 @@ class WarmStart:
             # One of the two keeps a column of its vectors for something that is not learnt.
             shared = min(given.size(1), table.size(1))
             given, table = given[:, :shared], table[:, :shared]
-        table[positions[positions >= 0]] = given[positions >= 0]
+        table[positions[positions >= 0]] = given[positions >= 0].to(table.device)
         return True
 
     def _refuse(self, problem: str) -> NoReturn:

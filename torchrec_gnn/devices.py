@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import psutil
 import torch
 
+from torchrec_gnn.cgroups import memory_limits
 from torchrec_gnn.options import OptionError
-
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def choose_device(name: str) -> torch.device:
@@ -31,7 +29,7 @@ def total_memory(device: torch.device) -> int:
     """In bytes."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return _within_container(psutil.virtual_memory().total)
+    return min([psutil.virtual_memory().total, *memory_limits()])
 
 
 def usable_memory(device: torch.device) -> int:
@@ -39,12 +37,7 @@ def usable_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
     free = psutil.virtual_memory().available + psutil.swap_memory().free
-    return _within_container(free + psutil.Process().memory_info().rss)
-
-
-def _within_container(size: int) -> int:
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    return size if limit == "max" else min(size, int(limit))
+    return min([free + psutil.Process().memory_info().rss, *memory_limits()])
 
 
 def describe_hardware(device: torch.device) -> str:

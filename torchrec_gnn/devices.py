@@ -1,5 +1,6 @@
 """Where a run computes, and where its chance comes from."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,15 @@ import torch
 from torchrec_gnn.cgroups import memory_limits
 from torchrec_gnn.options import OptionError
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cuda" and (reason := why_unusable()):
+            log.warning(f"Using the CPU, as {reason}")
+            name = "cpu"
     if name == "cpu":
         return torch.device(name)
     if not (cuda := re.fullmatch(r"cuda(?::(\d+))?", name)):
@@ -22,7 +28,32 @@ def choose_device(name: str) -> torch.device:
     count = torch.cuda.device_count()
     if int(cuda[1] or 0) >= count:
         raise OptionError(f"device={name}: PyTorch finds {count} CUDA devices on this machine")
+    if reason := why_unusable(int(cuda[1]) if cuda[1] else None):
+        raise OptionError(f"device={name}: {reason}")
     return torch.device("cuda", int(cuda[1] or torch.cuda.current_device()))
+
+
+def why_unusable(index: int | None = None) -> str | None:
+    """What keeps PyTorch from computing on a GPU that it counts, by default the current one.
+
+    It counts those whose driver is too old, and only warns of one that it has no kernels for.
+    Trying a kernel would tell too, but would take memory on a GPU that the job may never use.
+    """
+    try:
+        major, minor = torch.cuda.get_device_capability(index)
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return f"PyTorch cannot start CUDA: {str(error).splitlines()[0]}"
+    # A binary (sm) runs on later GPUs of its major version, and PTX (compute) on all later ones.
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not built or any(  # ROCm names its architectures otherwise
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    ):
+        return None
+    return (
+        f"PyTorch {torch.__version__} has no kernels for {torch.cuda.get_device_name(index)} "
+        f"(compute capability {major}.{minor}); install a build that supports it"
+    )
 
 
 def total_memory(device: torch.device) -> int:

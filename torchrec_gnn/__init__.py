@@ -3,6 +3,7 @@
 import warnings
 from typing import TYPE_CHECKING
 
+from torchrec_gnn import forks as forks  # registers its handlers
 from torchrec_gnn.lazy import lazy_names
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.forks import delays_forks
 from torchrec_gnn.ops import TopK
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Recommendations:
         found = {"user": self.users, "rank": self.ranks, "item": self.items, "score": self.scores}
         return found if self.titles is None else found | {"title": self.titles}
 
+    @delays_forks  # a child could never finish an import that another thread had begun
     def to_pandas(self) -> pd.DataFrame:
         import pandas as pd
 

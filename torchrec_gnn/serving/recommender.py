@@ -1,4 +1,5 @@
 import logging
+import threading
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from torchrec_gnn.data.splits import distinct
 from torchrec_gnn.data.vocabulary import as_text
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.forks import delays_forks
 from torchrec_gnn.graph import Graph
 from torchrec_gnn.ops import Pattern, TopK
 from torchrec_gnn.serving.approximate import TRIAL_QUERIES, Approximate
@@ -29,10 +31,13 @@ Ids = Id | Iterable[Id]
 
 DEFAULT_POOL = 100
 
+_indexing = threading.Lock()  # or each thread that asks at first would build an index of its own
+
 
 class Recommender:
     """Recommends from a finished run. Ids go in as text or whole numbers, and come out as text."""
 
+    @delays_forks
     @torch.no_grad()
     def __init__(self, learnt: Learnt, device: str = "cpu") -> None:
         self.dataset = dataset = learnt.dataset
@@ -52,6 +57,7 @@ class Recommender:
         self.ranking: Ranking = self._source.ranking
 
     @staticmethod
+    @delays_forks
     def load(folder: str | Path, trust: bool = False, device: str = "cpu") -> Recommender:
         """A learnt score's class, if from outside this package, is imported only with `trust`."""
         return Recommender(Learnt.read(folder, trust), device)
@@ -65,6 +71,7 @@ class Recommender:
         return self.dataset.items.ids
 
     @cached_property
+    @delays_forks
     def by_vectors(self) -> ByVectors:
         if not self._learnt.vectors:
             name = self._learnt.model_name
@@ -81,6 +88,7 @@ class Recommender:
     def user_vectors(self) -> Tensor:
         return self.by_vectors.users
 
+    @delays_forks
     def recommend(
         self,
         user: Ids | None = None,
@@ -134,6 +142,7 @@ class Recommender:
         found = rerank._reorder(theirs, top(pool), self, k)
         return Recommendations(queries.labels, found, self.dataset)
 
+    @delays_forks
     def similar_items(
         self,
         item: Ids,
@@ -161,6 +170,7 @@ class Recommender:
         found = self._top(ranking, queries, k, self._among(candidates, exclude, skip_unknown))
         return Recommendations(ids, found, self.dataset)
 
+    @delays_forks
     def export(self, folder: str | Path) -> None:
         """Writes vectors whose inner products are the scores of `recommend`.
 
@@ -172,16 +182,20 @@ class Recommender:
         if self._learnt.scorer is not None:
             log.warning(without_filter(self._learnt.recalls, self._learnt.protocol))
 
+    @delays_forks
     def approximate_recall(self, k: int = 10) -> float:
         """The share of the exact top `k` that `approximate=True` finds, on up to 500 users."""
         _check_count("k", k)
         return self._approximate(k).recall
 
     def _approximate(self, k: int) -> Approximate:
-        if k not in self._indices:
-            trial = self._ask(self.users[:: -(-len(self.users) // TRIAL_QUERIES)], None, False)
-            self._indices = {k: Approximate(self.ranking, trial, k)}
-        return self._indices[k]
+        if index := self._indices.get(k):
+            return index
+        with _indexing:
+            if k not in self._indices:
+                trial = self._ask(self.users[:: -(-len(self.users) // TRIAL_QUERIES)], None, False)
+                self._indices = {k: Approximate(self.ranking, trial, k)}
+            return self._indices[k]
 
     def _ask(self, user: Any, histories: dict[str, list[str]] | None, skip: bool) -> Queries:
         if histories is None:

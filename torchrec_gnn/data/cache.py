@@ -29,7 +29,10 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
 
     A cache that cannot be used only costs time.
     """
-    folder = platformdirs.user_cache_path("torchrec_gnn") / "prepared"
+    try:
+        folder = platformdirs.user_cache_path("torchrec_gnn") / "prepared"
+    except RuntimeError:  # a user without a home, as in a container
+        return build()
     stamps = [_stamp(file) for file in files]
     key = json.dumps([[_digest(file) for file in files], options, _code()])
     entry = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.pt"

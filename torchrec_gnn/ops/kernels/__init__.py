@@ -3,12 +3,8 @@
 They trust their indices. With the same number of threads, they give the same result.
 """
 
-import threading
-
-import numba
-import torch
-
 from torchrec_gnn.ops.kernels.adam import adam_rows
+from torchrec_gnn.ops.kernels.compiling import follow_torch_threads
 from torchrec_gnn.ops.kernels.dots import inverse_lengths, sampled_dots, sampled_dots_backward
 from torchrec_gnn.ops.kernels.draws import draw_absent, draw_uniform, search_rows
 from torchrec_gnn.ops.kernels.entries import select_rows, transpose
@@ -54,14 +50,3 @@ __all__ = [
     "unit_rows",
     "unit_rows_backward",
 ]
-
-
-_set = threading.local()  # Numba's count is per thread too
-
-
-def follow_torch_threads() -> None:
-    if (threads := torch.get_num_threads()) != getattr(_set, "threads", None):
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        # The two share an OpenMP runtime, whose thread count Numba overwrites when it starts.
-        torch.set_num_threads(threads)
-        _set.threads = threads

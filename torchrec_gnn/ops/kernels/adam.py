@@ -1,17 +1,16 @@
 """Adam on some rows of a table."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.lanes import prefetch
 
 AHEAD = 6  # rows, since each is a cache miss in three tables
 
 
-@njit(
-    cache=True, parallel=True, fastmath={"contract", "reassoc", "afn", "arcp"}, error_model="numpy"
-)
+@kernel(parallel=True, fastmath={"contract", "reassoc", "afn", "arcp"}, error_model="numpy")
 def adam_rows(
     table: ndarray,
     means: ndarray,

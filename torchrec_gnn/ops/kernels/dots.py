@@ -1,22 +1,23 @@
 """The two passes of `sampled_scores`. `scales` holds a factor for each row of the table."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.lanes import add_scaled, dot, prefetch
 
 AHEAD = 20  # samples whose rows are on their way from memory
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def inverse_lengths(table: ndarray, floor: float, out: ndarray) -> None:
     for row in prange(len(table)):
         length = np.sqrt(dot(table, row, table, row))
         out[row] = np.float32(0) if length <= floor else np.float32(1) / length
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def sampled_dots(
     queries: ndarray, table: ndarray, scales: ndarray, index: ndarray, out: ndarray
 ) -> None:
@@ -30,7 +31,7 @@ def sampled_dots(
             out[row, sample] *= scales[np.uint64(index[row, sample])]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def sampled_dots_backward(
     queries: ndarray,
     table: ndarray,

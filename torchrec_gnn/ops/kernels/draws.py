@@ -1,11 +1,13 @@
 """Chance, and the searches behind `AbsentColumns` and `Pattern.contains`."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 
-@njit(cache=True, parallel=True)
+
+@kernel(parallel=True)
 def search_rows(
     indptr: ndarray, keys: ndarray, rows: ndarray, wanted: ndarray, out: ndarray
 ) -> None:
@@ -16,7 +18,7 @@ def search_rows(
             out[position, sample] = _after(keys, start, end, wanted[position, sample])
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def draw_absent(
     indptr: ndarray,
     seams: ndarray,
@@ -39,7 +41,7 @@ def draw_absent(
             out[position, sample] = _after(ends, 0, len(ends), point) if len(ends) else point
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def draw_uniform(size: int, seed: int, out: ndarray) -> None:
     for position in prange(len(out)):
         state = np.uint64(seed) + (np.uint64(position) << np.uint64(32))
@@ -48,7 +50,7 @@ def draw_uniform(size: int, seed: int, out: ndarray) -> None:
             out[position, sample] = np.int64(chance * size)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _after(keys: ndarray, start: int, end: int, key: int) -> np.uint64:
     """A binary search without branches to mispredict."""
     base, span = np.uint64(start), np.uint64(end - start)
@@ -59,7 +61,7 @@ def _after(keys: ndarray, start: int, end: int, key: int) -> np.uint64:
     return base + np.uint64(span > 0 and keys[base] <= key)
 
 
-@njit(cache=True)
+@kernel
 def random(state: np.uint64) -> tuple[np.uint64, float]:
     """SplitMix64. Saved models depend on these walks, so no library's generator may change them."""
     state += np.uint64(0x9E3779B97F4A7C15)

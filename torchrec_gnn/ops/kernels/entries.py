@@ -1,14 +1,16 @@
 """Rearranges a compressed sparse matrix, so that a product reads only what counts."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
+
+from torchrec_gnn.ops.kernels.compiling import kernel
 
 Arrays = tuple[ndarray, ndarray, ndarray]
 """indptr, indices and values."""
 
 
-@njit(cache=True)
+@kernel
 def select_rows(indptr: ndarray, indices: ndarray, values: ndarray, rows: ndarray) -> Arrays:
     starts = np.zeros(len(rows) + 1, np.int64)
     for position, row in enumerate(rows):
@@ -22,7 +24,7 @@ def select_rows(indptr: ndarray, indices: ndarray, values: ndarray, rows: ndarra
     return starts, columns, weights
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def transpose(
     indptr: ndarray, indices: ndarray, values: ndarray, num_columns: int, threads: int
 ) -> Arrays:

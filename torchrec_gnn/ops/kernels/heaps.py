@@ -5,15 +5,16 @@ Only where that bound could enter the heap is the score itself computed.
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.lanes import dot
 
 STRETCH = 64
 
 
-@njit(cache=True)
+@kernel
 def quantize(vectors: ndarray, columns: ndarray) -> tuple[ndarray, ndarray, ndarray, ndarray]:
     """`vectors * columns` in 8 bits, each row's step, and in steps its length and its error's."""
     codes = np.empty(vectors.shape, np.int8)
@@ -31,7 +32,7 @@ def quantize(vectors: ndarray, columns: ndarray) -> tuple[ndarray, ndarray, ndar
     return codes, steps, lengths, errors
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def push_tile(tile: ndarray, first_item: int, queries: tuple, items: tuple, heaps: tuple) -> int:
     """Tiles must come in item order. Returns how many scores it took."""
     vectors, units, margins, cursors, ends = queries
@@ -45,7 +46,7 @@ def push_tile(tile: ndarray, first_item: int, queries: tuple, items: tuple, heap
     return int(taken.sum())
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def push_row(
     tile: ndarray, query: int, first_item: int, queries: tuple, items: tuple, heaps: tuple
 ) -> int:
@@ -73,20 +74,20 @@ def push_row(
     return taken
 
 
-@njit(cache=True)
+@kernel
 def search_alone(tile: ndarray, queries: tuple, items: tuple, heaps: tuple) -> None:
     """One query against all items, without the cost of waking threads."""
     push_row(tile, 0, 0, queries, items, heaps)
     _sort_heap(heaps[0][0], heaps[1][0])
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def sort_heaps(scores: ndarray, found: ndarray) -> None:
     for query in prange(len(scores)):
         _sort_heap(scores[query], found[query])
 
 
-@njit(cache=True)
+@kernel
 def _sort_heap(scores: ndarray, items: ndarray) -> None:
     """Best first."""
     for last in range(len(scores) - 1, 0, -1):
@@ -95,7 +96,7 @@ def _sort_heap(scores: ndarray, items: ndarray) -> None:
         replace_worst(scores[:last], items, score, item, is_latest=False)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _any_above(
     estimates: ndarray, scales: ndarray, margin: float, start: int, floor: float
 ) -> bool:
@@ -107,7 +108,7 @@ def _any_above(
     return found
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def replace_worst(
     scores: ndarray, items: ndarray, score: float, item: int, is_latest: bool = True
 ) -> None:

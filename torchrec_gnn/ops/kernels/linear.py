@@ -1,15 +1,16 @@
 """A linear layer on two inputs side by side, with its activation, a cached block at a time."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.tiles import COLUMNS, ROWS, multiply_tile
 
 BLOCK = 64
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def linear_forward(
     left: ndarray,
     right: ndarray,
@@ -31,7 +32,7 @@ def linear_forward(
             _multiply(out[start:end], added, left[start:end], transposed, outputs, slope)
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def linear_backward(
     left: ndarray,
     right: ndarray,
@@ -67,7 +68,7 @@ def linear_backward(
         _copy(grad_bias, grad_weights[share, inputs:])
 
 
-@njit(cache=True)
+@kernel
 def _multiply(
     out: ndarray, added: ndarray, left: ndarray, right: ndarray, columns: int, slope: float
 ) -> None:
@@ -76,7 +77,7 @@ def _multiply(
             multiply_tile(out, added, left, right, row, column, np.float32(slope))
 
 
-@njit(cache=True)
+@kernel
 def _padded(rows: int, columns: int) -> ndarray:
     """Zeros in whole tiles, on cache lines. A spare line per row keeps the rows from colliding."""
     shape = rows + -rows % ROWS, columns + -columns % COLUMNS + 16
@@ -85,14 +86,14 @@ def _padded(rows: int, columns: int) -> ndarray:
     return space[start : start + shape[0] * shape[1]].reshape(shape)
 
 
-@njit(cache=True)
+@kernel
 def _padded_copy(source: ndarray) -> ndarray:
     target = _padded(*source.shape)
     _copy(source, target)
     return target
 
 
-@njit(cache=True)
+@kernel
 def _copy(source: ndarray, target: ndarray) -> None:
     """As much as both have."""
     for row in range(np.uint64(min(len(source), len(target)))):
@@ -100,7 +101,7 @@ def _copy(source: ndarray, target: ndarray) -> None:
             target[row, column] = source[row, column]
 
 
-@njit(cache=True)
+@kernel
 def _blocks(count: int, share: int, threads: int) -> range:
     blocks = (count + BLOCK - 1) // BLOCK
     return range(blocks * share // threads * BLOCK, blocks * (share + 1) // threads * BLOCK, BLOCK)

@@ -4,16 +4,17 @@
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.draws import random
 from torchrec_gnn.ops.kernels.heaps import replace_worst
 
 Side = tuple[ndarray, ndarray]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def tally_shared_columns(
     forward: Side,
     backward: Side,
@@ -35,7 +36,7 @@ def tally_shared_columns(
             _keep_best(tally, touched[:count], (weight, shift, shift[row]), scores[row], found[row])
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def tally_walks(
     forward: Side,
     backward: Side,
@@ -77,7 +78,7 @@ def tally_walks(
             )
 
 
-@njit(cache=True)
+@kernel
 def _plan_walks(row: int, stop: float, chances: ndarray, hops: ndarray, sizes: ndarray) -> int:
     """Gives each hop of each walk a slot and two chances. `hops[n]` lists the nth hops' slots."""
     state, slot = np.uint64(row) << np.uint64(32), 0
@@ -95,7 +96,7 @@ def _plan_walks(row: int, stop: float, chances: ndarray, hops: ndarray, sizes: n
     return slot
 
 
-@njit(cache=True)
+@kernel
 def _keep_best(
     tally: ndarray, touched: ndarray, terms: tuple, scores: ndarray, found: ndarray
 ) -> None:
@@ -108,7 +109,7 @@ def _keep_best(
         tally[other] = 0
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _step(side: Side, node: int, chance: float) -> int:
     indptr, indices = side
     return indices[indptr[node] + int(chance * (indptr[node + 1] - indptr[node]))]

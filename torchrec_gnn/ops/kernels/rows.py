@@ -1,13 +1,14 @@
 """Single passes over the rows of a table, where PyTorch would make several."""
 
 import numpy as np
-from numba import njit, prange, uint32
+from numba import prange, uint32
 from numpy import ndarray
 
+from torchrec_gnn.ops.kernels.compiling import kernel
 from torchrec_gnn.ops.kernels.lanes import dot
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def look_up(values: ndarray, positions: ndarray, out: ndarray) -> int:
     """Returns how many positions were out of bounds."""
     outside = 0
@@ -20,7 +21,7 @@ def look_up(values: ndarray, positions: ndarray, out: ndarray) -> int:
     return outside
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def add_rows(target: ndarray, rows: ndarray, values: ndarray, threads: int) -> None:
     """Each thread owns a range of the target, so the order of additions is fixed."""
     for share in prange(threads):
@@ -32,7 +33,7 @@ def add_rows(target: ndarray, rows: ndarray, values: ndarray, threads: int) -> N
                     target[row, column] += values[position, column]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def unit_rows(x: ndarray, lengths: ndarray, floor: float, out: ndarray, scales: ndarray) -> None:
     for row in prange(len(x)):
         norm = np.sqrt(dot(x, row, x, row))
@@ -41,7 +42,7 @@ def unit_rows(x: ndarray, lengths: ndarray, floor: float, out: ndarray, scales: 
             out[row, column] = x[row, column] * scale
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def unit_rows_backward(
     grad: ndarray, units: ndarray, scales: ndarray, squares: ndarray, out: ndarray
 ) -> None:
@@ -51,7 +52,7 @@ def unit_rows_backward(
             out[row, column] = (grad[row, column] - along * units[row, column]) * scale
 
 
-@njit(cache=True, parallel=True, fastmath={"contract", "reassoc"})
+@kernel(parallel=True, fastmath={"contract", "reassoc"})
 def add_decay(grad: ndarray, weight: ndarray, decay: float, sums: ndarray) -> None:
     """On flat arrays. Each row of `sums` gets a stretch's |weight|² and |grad|²."""
     for stretch in prange(len(sums)):
@@ -63,7 +64,7 @@ def add_decay(grad: ndarray, weight: ndarray, decay: float, sums: ndarray) -> No
         sums[stretch, 0], sums[stretch, 1] = weights, grads
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def drop_out(x: ndarray, p: float, seed: int, out: ndarray) -> None:
     """On flat arrays."""
     limit, scale, key = uint32(p * 2**32), np.float32(1 / (1 - p)), uint32(seed)
@@ -72,7 +73,7 @@ def drop_out(x: ndarray, p: float, seed: int, out: ndarray) -> None:
         out[position] = x[position] * (scale if is_kept else np.float32(0))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def drop_out_rows(x: ndarray, ids: ndarray, p: float, seed: int, out: ndarray) -> None:
     limit, scale, key = uint32(p * 2**32), np.float32(1 / (1 - p)), uint32(seed)
     width = np.uint64(x.shape[1])
@@ -83,7 +84,7 @@ def drop_out_rows(x: ndarray, ids: ndarray, p: float, seed: int, out: ndarray) -
             out[row, column] = x[row, column] * (scale if is_kept else np.float32(0))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def add_noise(x: ndarray, length: float, seed: int, out: ndarray) -> None:
     width, key = np.uint64(x.shape[1]), uint32(seed)
     for row in prange(len(x)):
@@ -98,13 +99,13 @@ def add_noise(x: ndarray, length: float, seed: int, out: ndarray) -> None:
             out[row, column] = value + (up - down)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _chance(position: np.uint32, key: np.uint32) -> np.uint32:
     """The key enters twice, so that no key's numbers are another one's shifted."""
     return _scrambled(uint32(_scrambled(uint32(position + key)) ^ key))
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _scrambled(bits: np.uint32) -> np.uint32:
     """The finaliser of MurmurHash3."""
     bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))

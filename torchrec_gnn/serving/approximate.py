@@ -2,6 +2,10 @@
 
 import logging
 import math
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,6 +20,9 @@ log = logging.getLogger(__name__)
 ITEMS_PER_CENTRE = 40  # FAISS wants 39 to place one
 TARGET_RECALL, TRIAL_QUERIES = 0.95, 500
 MAX_FOUND = 2**22
+# On macOS, the wheels of FAISS and PyTorch each bring a copy of LLVM's OpenMP. The second to start
+# aborts the process unless it is allowed, and then crashes if it starts threads.
+HAS_SECOND_OPENMP = sys.platform == "darwin"
 
 
 class Approximate:
@@ -24,10 +31,6 @@ class Approximate:
     """
 
     def __init__(self, ranking: Ranking, trial: Queries, k: int) -> None:
-        try:
-            import faiss
-        except ImportError:
-            raise InputError("this needs an extra: pip install '.[faiss]' in a checkout") from None
         if not isinstance(ranking, DotRanking):
             raise InputError(
                 "only a run that ranks by an inner product can be searched approximately; for the "
@@ -36,13 +39,13 @@ class Approximate:
         self.ranking, trained = ranking, (~ranking.untrained).nonzero().squeeze(1).cpu()
         items = ranking.items.cpu()[trained].float().numpy()
         clusters = max(1, min(math.isqrt(len(items)), len(items) // ITEMS_PER_CENTRE))
-        index: Any = faiss.index_factory(
-            items.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT
-        )
-        self.index = index
-        self.index.cp.max_points_per_centroid, self.index.cp.min_points_per_centroid = 64, 1
-        self.index.train(items)
-        self.index.add_with_ids(items, trained.numpy())
+        with _faiss() as faiss:
+            self.index = faiss.index_factory(
+                items.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT
+            )
+            self.index.cp.max_points_per_centroid, self.index.cp.min_points_per_centroid = 64, 1
+            self.index.train(items)
+            self.index.add_with_ids(items, trained.numpy())
         exact = ranking.top(trial, k, None).indices
         for doublings in range((clusters - 1).bit_length() + 1):
             self.index.nprobe = min(clusters, 1 << doublings)
@@ -70,11 +73,29 @@ class Approximate:
         return TopK(scores, items)
 
     def _search(self, queries: Queries, k: int, extra: int) -> TopK:
-        found = self.index.search(queries.vectors.cpu().float().numpy(), k + extra)
+        vectors = queries.vectors.cpu().float().numpy()
+        with _faiss():
+            found = self.index.search(vectors, k + extra)
         scores, items = (torch.from_numpy(part).to(queries.rows.device) for part in found)
         is_out = queries.excluded.contains(queries.rows.unsqueeze(1), items)
         order = is_out.argsort(dim=1, stable=True)[:, :k]
         return TopK(scores.gather(1, order), items.gather(1, order))
+
+
+@contextmanager
+def _faiss() -> Iterator[Any]:
+    if HAS_SECOND_OPENMP:
+        os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+    try:
+        import faiss
+    except ImportError:
+        raise InputError("this needs an extra: pip install '.[faiss]' in a checkout") from None
+    threads = faiss.omp_get_max_threads()  # the calling thread's, and with conda PyTorch's too
+    faiss.omp_set_num_threads(1 if HAS_SECOND_OPENMP else threads)
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 def _only(queries: Queries, places: Tensor) -> Queries:

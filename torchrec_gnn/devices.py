@@ -1,22 +1,26 @@
 """Where a run computes, and where its chance comes from."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import psutil
 import torch
 
+from torchrec_gnn.cgroups import memory_limits
 from torchrec_gnn.options import OptionError
 
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+log = logging.getLogger(__name__)
 
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cuda" and (reason := why_unusable()):
+            log.warning(f"Using the CPU, as {reason}")
+            name = "cpu"
     if name == "cpu":
         return torch.device(name)
     if not (cuda := re.fullmatch(r"cuda(?::(\d+))?", name)):
@@ -24,14 +28,39 @@ def choose_device(name: str) -> torch.device:
     count = torch.cuda.device_count()
     if int(cuda[1] or 0) >= count:
         raise OptionError(f"device={name}: PyTorch finds {count} CUDA devices on this machine")
+    if reason := why_unusable(int(cuda[1]) if cuda[1] else None):
+        raise OptionError(f"device={name}: {reason}")
     return torch.device("cuda", int(cuda[1] or torch.cuda.current_device()))
+
+
+def why_unusable(index: int | None = None) -> str | None:
+    """What keeps PyTorch from computing on a GPU that it counts, by default the current one.
+
+    It counts those whose driver is too old, and only warns of one that it has no kernels for.
+    Trying a kernel would tell too, but would take memory on a GPU that the job may never use.
+    """
+    try:
+        major, minor = torch.cuda.get_device_capability(index)
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return f"PyTorch cannot start CUDA: {str(error).splitlines()[0]}"
+    # A binary (sm) runs on later GPUs of its major version, and PTX (compute) on all later ones.
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not built or any(  # ROCm names its architectures otherwise
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    ):
+        return None
+    return (
+        f"PyTorch {torch.__version__} has no kernels for {torch.cuda.get_device_name(index)} "
+        f"(compute capability {major}.{minor}); install a build that supports it"
+    )
 
 
 def total_memory(device: torch.device) -> int:
     """In bytes."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return _within_container(psutil.virtual_memory().total)
+    return min([psutil.virtual_memory().total, *memory_limits()])
 
 
 def usable_memory(device: torch.device) -> int:
@@ -39,12 +68,7 @@ def usable_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
     free = psutil.virtual_memory().available + psutil.swap_memory().free
-    return _within_container(free + psutil.Process().memory_info().rss)
-
-
-def _within_container(size: int) -> int:
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    return size if limit == "max" else min(size, int(limit))
+    return min([free + psutil.Process().memory_info().rss, *memory_limits()])
 
 
 def describe_hardware(device: torch.device) -> str:

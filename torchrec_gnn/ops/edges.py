@@ -47,8 +47,10 @@ class Edges:
         kept: dict[str, Any] = self.pattern.memo(("normalized", recipe, weight is None), dict)
         if not kept or (weight is not None and not torch.equal(weight, kept["weight"])):
             with torch.inference_mode(False):
-                kept["weight"] = None if weight is None else weight.clone()
-                kept["normalized"] = self._normalize(*recipe), {}
+                kept.update(  # both at once, as another thread may be reading
+                    weight=None if weight is None else weight.clone(),
+                    normalized=(self._normalize(*recipe), {}),
+                )
         return SparseMatrix(self.pattern, *kept["normalized"])
 
     def _normalize(self, target: float, source: float, dtype: torch.dtype, added: int) -> Tensor:

@@ -6,6 +6,7 @@ The exit code is 1 if any combination fails, or stays below three times the popu
 import argparse
 import itertools
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def planted_clusters(users: int = 240, groups: int = 8, items_per_group: int = 2
         + (user + rng.integers(1, groups, users)) % groups
     )
     items = np.column_stack([own, stray])
-    return Dataset.from_log("planted clusters", (user.repeat(13), items.flatten()))
+    dataset = Dataset.from_log("planted clusters", (user.repeat(13), items.flatten()))
+    return replace(dataset, is_own_log=False)
 
 
 def main() -> None:

@@ -34,6 +34,8 @@ Fraction = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 
 
 LATER_SETTINGS = {
+    "dataset.split": "auto",
+    "dataset.ties": "chance",
     "train.route": "full",
     "train.fanout": 10,
     "train.hide_targets": True,

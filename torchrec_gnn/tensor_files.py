@@ -10,7 +10,7 @@ import torch
 from torchrec_gnn.errors import DamagedError, InputError
 from torchrec_gnn.files import MODEL, replacing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def save_tensors(content: dict[str, Any], path: Path, durable: bool = True) -> None:

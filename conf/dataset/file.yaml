@@ -26,7 +26,8 @@ log_weights: true
 min_per_user: 1
 min_per_item: 1
 
-split: random  # random, last or time
+split: auto  # time where the log has times, else random; or last
+ties: chance  # or order: rows with equal times follow each other as in the file
 test: 0.2
 holdout: 0.1
 seed: 0

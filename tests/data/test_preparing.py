@@ -79,7 +79,6 @@ def test_a_split_by_time_has_its_shares_and_leaves_cold_users_out():
     rows = [("late" if n > 94 else f"u{n % 5}", f"i{n}", 1, n) for n in range(100)]
     data = read(rows, split="time")
     assert [getattr(data, part).size(1) for part in PARTS] == [72, 8, 20]
-    assert "1 users and 28 items first appear after" in data.notes[-1]
     assert plan(data, "validation").test.size(1) == 15
 
 
@@ -90,7 +89,12 @@ def test_threshold_then_k_core(rows, least):
     for _ in rows:
         degrees = [Counter(pair[side] for pair in pairs) for side in (0, 1)]
         pairs = {p for p in pairs if all(degrees[s][p[s]] >= least[s] for s in (0, 1))}
-    options = {"min_rating": 2, "min_per_user": least[0], "min_per_item": least[1]}
+    options = {
+        "min_rating": 2,
+        "min_per_user": least[0],
+        "min_per_item": least[1],
+        "split": "random",
+    }
     if not pairs:
         with pytest.raises(InputError, match="no pair"):
             read(rows, **options)
@@ -156,7 +160,9 @@ def test_named_logs_have_their_titles(data_root):
     lastfm, films = (published_dataset(name, data_root) for name in ("lastfm", "ml_latest_small"))
     assert lastfm.titles[lastfm.items.ids.index("1686")] == '"Weird Al" Yankovic'
     assert (films.titles[0], films.all_pairs.size(1)) == ("Toy Story (1995)", 100_836)
-    own = read_log(data_root / "ml-100k/u.data", item_table=data_root / "ml-100k/u.item")
+    own = read_log(
+        data_root / "ml-100k/u.data", item_table=data_root / "ml-100k/u.item", split="random"
+    )
     named = published_dataset("ml100k", data_root)
     assert (own.fingerprint, own.titles) == (named.fingerprint, named.titles)
 

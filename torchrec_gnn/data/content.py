@@ -14,24 +14,26 @@ from torchrec_gnn.data.features import sparse, tf_idf
 DECADES = range(1920, 2000, 10)
 
 
-def read_ml100k(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
+def read_ml100k(folder: Path, holdout: float, seed: int, name: str, **split: str) -> Dataset:
     """Every rating is an interaction. A film's features are its 19 genre flags and its decade."""
-    users, items = np.loadtxt(folder / "u.data", dtype=str, usecols=(0, 1), unpack=True).tolist()
     films = [line.split("|") for line in (folder / "u.item").read_text("latin-1").splitlines()]
     rows = [
         [*map(int, film[5:]), *(film[2][-4:-1] == str(decade)[:3] for decade in DECADES)]
         for film in films
     ]
-    dataset = Dataset.from_log(name, (users, items), holdout=holdout, seed=seed)
+    time = {"time": 3} if split else {}
+    dataset = _read_log(folder / "u.data", name, holdout=holdout, seed=seed, **time | split)
     titles = {film[0]: film[1] for film in films}
     dataset = dataset.with_features(list(titles), torch.tensor(rows))
     return replace(dataset, titles=[titles[film] for film in dataset.items.ids])
 
 
-def read_ml_latest_small(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
+def read_ml_latest_small(
+    folder: Path, holdout: float, seed: int, name: str, **split: str
+) -> Dataset:
     """Every rating is an interaction. A film's features are its genres."""
     films = {"item_table": folder / "movies.csv", "features": "genres"}
-    return _read_log(folder / "ratings.csv", name, holdout=holdout, seed=seed, **films)
+    return _read_log(folder / "ratings.csv", name, holdout=holdout, seed=seed, **films | split)
 
 
 def read_lastfm(folder: Path, holdout: float, seed: int, name: str) -> Dataset:
@@ -63,7 +65,7 @@ def word_counts(file: Path) -> Tensor:
 def _read_log(file: Path, name: str, **options: Any) -> Dataset:
     from torchrec_gnn.data.log import read_log  # slow to import, and most data sets need none of it
 
-    return read_log(file, name, **options)
+    return read_log(file, name, **{"split": "random"} | options)
 
 
 def _counted_lines(file: Path) -> list[list[str]]:

@@ -3,7 +3,7 @@ import json
 import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
@@ -66,9 +66,13 @@ class Dataset:
     """Pairs rated too low to be in a split. They are never recommended."""
     inherited: Tensor = field(default_factory=lambda: torch.empty(2, 0, dtype=torch.long))
     """After a warm start: pairs that earlier runs learnt and that are in none of the splits."""
-    is_split_at_random: bool = False
-    tests_cold_users: bool = True
-    """Whether users without a training pair count in the metrics."""
+    final_weights: Tensor | None = None
+    """For learning from all pairs, where `weights` leave out repeats from later periods."""
+    times: Tensor | None = None
+    """Where the split used them: the time of each of `all_pairs`, which is its first row's."""
+    split: Literal["given", "random", "last", "time"] = "given"
+    is_own_log: bool = False
+    """Unlike a benchmark it is there to be served, so by default a run ends on all its pairs."""
     notes: list[str] = field(default_factory=list)
     """What was read, merged and dropped, in sentences."""
     counts: dict[str, int] = field(default_factory=dict)
@@ -85,7 +89,9 @@ class Dataset:
             split_at_random(np.bincount(whole.train[0].numpy()), test, holdout, rng)
         )
         train, valid, tested = (whole.train[:, part == which] for which in (TRAIN, VALID, TEST))
-        return replace(whole, train=train, valid=valid, test=tested, is_split_at_random=True)
+        return replace(
+            whole, train=train, valid=valid, test=tested, split="random", is_own_log=True
+        )
 
     @staticmethod
     @checked
@@ -199,8 +205,13 @@ class Dataset:
     def weights_of(self, pairs: Tensor) -> Tensor | None:
         if self.weights is None:
             return None
+        is_final = self.final_weights is not None and pairs.shape == self.all_pairs.shape
+        return self.values_of(self.final_weights if is_final else self.weights, pairs)
+
+    def values_of(self, values: Any, pairs: Tensor) -> Tensor:
+        """Given a value for each of `all_pairs`, those of these pairs."""
         known, wanted = (as_keys(some, self.num_items) for some in (self.all_pairs, pairs))
-        return self.weights[np.searchsorted(known, wanted)]
+        return values[np.searchsorted(known, wanted)]
 
     def graph(self, pairs: Tensor | None = None) -> HeteroData:
         """The pairs, by default the training ones, as edges both ways, with the original `ids`."""

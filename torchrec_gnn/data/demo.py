@@ -1,5 +1,6 @@
 """A generated data set with planted tastes, for trying things without a download."""
 
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
@@ -40,4 +41,5 @@ def demo_dataset(holdout: Fraction = 0.1, seed: Seed = 0) -> Dataset:
 
     listeners, albums = heard.nonzero()
     pairs = [users[user] for user in listeners], [items[item] for item in albums]
-    return Dataset.from_log("demo (generated)", pairs, holdout=holdout, seed=seed)
+    dataset = Dataset.from_log("demo (generated)", pairs, holdout=holdout, seed=seed)
+    return replace(dataset, is_own_log=False)

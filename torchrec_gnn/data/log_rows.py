@@ -1,5 +1,6 @@
 """A log's rows as arrays."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,10 @@ from torchrec_gnn.errors import InputError
 
 # Names in queries end in _, as `user` and `time` mean something to SQL.
 COMPLETE = "user_ IN (SELECT cell FROM user__ids) AND item_ IN (SELECT cell FROM item__ids)"
+# Without a header: a date, or seconds or milliseconds since 1970 for the years 1995 to 2033.
+LIKE_A_TIME = (
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?|(1\d|[89])\d{8}(\d{3}|\.\d+)?"
+)
 
 
 @dataclass
@@ -22,7 +27,9 @@ class Rows:
     users: Vocabulary
     items: Vocabulary
     columns: dict[str, np.ndarray]
-    """`key`, as in `splits.as_keys`, and, if the settings use them, `liked`, `weight`, `time`."""
+    """`key`, as in `splits.as_keys`, and, if the settings use them, `liked`, `weight`, `time`
+    and `row`.
+    """
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -38,7 +45,7 @@ def read_rows(source: Any, settings: LogSettings) -> Rows:
         if not (users and items):
             raise InputError(f"{table.name} has no row with both a user and an item")
         expressions = {"key": f"u.position::BIGINT * {len(items)} + i.position"} | _values(
-            table, settings
+            table, settings, "time" in positions
         )
         selected = ", ".join(f'{value} AS "{name}"' for name, value in expressions.items())
         arrays = table.db.execute(
@@ -68,21 +75,59 @@ def _positions(table: Table, settings: LogSettings) -> dict[str, int]:
     positions = {"user": user, "item": item}
     used = {
         "rating": settings.min_rating is not None,
-        "time": settings.split != "random",
         "weight": settings.weight is not None,
     }
     for role, is_used in used.items():
         if is_used or getattr(settings, role) is not None:  # a wrong name is refused either way
             position = columns.require(table, role, getattr(settings, role))
             positions |= {role: position} if is_used else {}
-    if settings.time is not None and not used["time"]:
-        table.notes.append("The split is random; set dataset.split=last or time to use the times.")
+    if (time := _time_column(table, settings, set(positions.values()))) is not None:
+        positions["time"] = time
     if settings.rating is not None and not used["rating"]:
         table.notes.append("Every rating counts; set dataset.min_rating to drop the low ones.")
     return positions
 
 
-def _values(table: Table, settings: LogSettings) -> dict[str, str]:
+def _time_column(table: Table, settings: LogSettings, taken: set[int]) -> int | None:
+    if settings.split == "random":
+        if settings.time is not None:
+            columns.require(table, "time", settings.time)
+            table.notes.append("The split is random; leave out dataset.split to use the times.")
+        return None
+    if settings.time is None and not table.has_header:
+        first_row = [(n, cell) for n, cell in enumerate(table.columns) if n not in taken]
+        found = [n for n, cell in first_row if re.fullmatch(LIKE_A_TIME, cell.strip())]
+        if len(found) == 1:
+            return found[0]
+    if (position := columns.find(table, "time", settings.time)) is not None:
+        return position
+    if settings.split != "auto" and settings.ties == "order":
+        table.notes.append("It has no time column, so the order of its rows stands for time.")
+    elif _needs_times(settings):
+        columns.require(table, "time", None)
+    elif len(table.columns) > len(taken):
+        table.notes.append("The split is random. If a column holds times, name it in dataset.time.")
+    return None
+
+
+def _needs_times(settings: LogSettings) -> bool:
+    given = settings.time, settings.day_first, settings.time_format
+    return settings.split != "auto" or settings.ties == "order" or given != (None, None, None)
+
+
+def _times(table: Table, settings: LogSettings, kept: str) -> dict[str, str]:
+    has_digit = f"SELECT 1 FROM rows WHERE {kept} AND regexp_matches(time_::VARCHAR, '\\d') LIMIT 1"
+    if not (_needs_times(settings) or table.value(has_digit)):
+        table.notes.append("The split is random, as that column holds no times.")
+        return {}
+    try:
+        time = values.times(table, "time_", kept, settings.day_first, settings.time_format)
+    except InputError as error:
+        raise InputError(f"{error}. To do without times, set dataset.split=random") from None
+    return {"time": f"coalesce({time}, 0)"}
+
+
+def _values(table: Table, settings: LogSettings, has_times: bool) -> dict[str, str]:
     found, kept = {}, COMPLETE
     if settings.min_rating is not None:
         rating = values.numbers(table, "rating_", kept, settings.decimal)
@@ -99,7 +144,6 @@ def _values(table: Table, settings: LogSettings) -> dict[str, str]:
             f"{kept} AND ({weight} BETWEEN 1e-20 AND 1e20) IS NOT TRUE", "weight_", problem
         )
         found["weight"] = f"coalesce({weight}, 0)"
-    if settings.split != "random":
-        time = values.times(table, "time_", kept, settings.day_first, settings.time_format)
-        found["time"] = f"coalesce({time}, 0)"
-    return found
+    if settings.ties == "order":
+        found |= {"row": "rows.rowid", "time": "rows.rowid::DOUBLE"}
+    return found | _times(table, settings, kept) if has_times else found

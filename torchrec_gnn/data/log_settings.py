@@ -1,9 +1,10 @@
 """The options for reading and preparing a log."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from torchrec_gnn.data.splits import Split, Ties
 from torchrec_gnn.data.tables.columns import Column
 from torchrec_gnn.data.tables.values import Decimal
 from torchrec_gnn.options import Count, Fraction, Real, Seed, Settings
@@ -18,7 +19,7 @@ class LogSettings(Settings):
     rating: Column | None = None
     """Read only for `min_rating`."""
     time: Column | None = None
-    """Read only for a split by time."""
+    """Not read for a random split."""
     weight: Column | None = None
     """Positive numbers, added up over a pair's rows."""
 
@@ -40,7 +41,10 @@ class LogSettings(Settings):
     min_per_user: Count = 1
     min_per_item: Count = 1
 
-    split: Literal["random", "last", "time"] = "random"
+    split: Split = "auto"
+    """With "auto", it is "time" if the log's times leave enough to test on, or else "random"."""
+    ties: Ties = "chance"
+    """With "order", rows with equal times count as following each other in the file's order."""
     test: Fraction = TEST
     holdout: Fraction = HOLDOUT
     """A share of what `test` leaves."""
@@ -71,6 +75,8 @@ class LogSettings(Settings):
             raise ValueError(
                 "split=last holds out one pair per user, so test and holdout have no use"
             )
+        if self.ties == "order" and self.split == "random":
+            raise ValueError("ties=order has no use with split=random")
         if self.count_repeats and self.weight is not None:
             raise ValueError("count_repeats cannot be combined with weight")
         for name in ITEM_TABLE_OPTIONS:

@@ -1,21 +1,12 @@
 """From a log's rows to a data set: threshold, merge, filter, then split."""
 
 import numpy as np
-import torch
 
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.log_rows import Rows
 from torchrec_gnn.data.log_settings import LogSettings
-from torchrec_gnn.data.splits import (
-    TEST,
-    TRAIN,
-    VALID,
-    as_pairs,
-    first_of_each,
-    split_at_random,
-    split_by_time,
-    split_off_last,
-)
+from torchrec_gnn.data.log_split import split
+from torchrec_gnn.data.splits import as_pairs, first_of_each, sorted_with_order
 from torchrec_gnn.data.vocabulary import Vocabulary
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.ops import Pattern
@@ -33,8 +24,8 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
 
     # Repeats are merged before the split, so that no pair can land on both sides of it.
     if columns:
-        order = np.argsort(keys)
-        keys, columns = keys[order], {role: values[order] for role, values in columns.items()}
+        keys, order = sorted_with_order(keys)
+        columns = {role: values[order] for role, values in columns.items()}
     else:
         keys.sort()
     is_first = first_of_each(keys)
@@ -58,30 +49,16 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
     if any(counts[key] for key in ("rows_incomplete", "rows_below_rating", "pairs_filtered")):
         # Before the split, which must not depend on rows that were dropped.
         users, items, pairs, disliked = _without_unused_ids(rows, pairs, disliked)
-    degree = np.diff(np.searchsorted(pairs, np.arange(len(users) + 1) * len(items)))
-    part, weights = _split(degree, is_first, columns, settings)
-    train, valid, test = (
-        as_pairs(pairs, len(items), part == which) for which in (TRAIN, VALID, TEST)
-    )
-    if settings.split == "time":
-        cold = [len(ids) - len(train[side].unique()) for side, ids in enumerate((users, items))]
-        notes.append(
-            f"{cold[0]:,} users and {cold[1]:,} items first appear after the training period. "
-            "Those users are left out of the metrics."
-        )
+    fields, on_split = split(pairs, (len(users), len(items)), is_first, columns, settings)
     return Dataset(
         name,
         users,
         items,
-        train,
-        valid,
-        test,
+        **fields,
         valid_is_supplied=False,
-        weights=weights,
         rejected=as_pairs(disliked, len(items)),
-        is_split_at_random=settings.split == "random",
-        tests_cold_users=settings.split != "time",
-        notes=notes,
+        is_own_log=True,
+        notes=notes + on_split,
         counts=counts,
     )
 
@@ -122,28 +99,6 @@ def _without_unused_ids(
     users, items = vocabularies
     keys, others = (user * len(items) + item for user, item in (pairs, other_pairs))
     return users, items, keys, others
-
-
-def _split(
-    degree: np.ndarray, is_first: np.ndarray, columns: dict[str, np.ndarray], settings: LogSettings
-) -> tuple[np.ndarray, torch.Tensor | None]:
-    """Each pair's part and weight. `columns` and `is_first` have an entry per row."""
-    rng, weights = np.random.default_rng(settings.seed), columns.get("weight")
-    if settings.split == "random":
-        part = split_at_random(degree, settings.test, settings.holdout, rng)
-    else:
-        first_seen = np.minimum.reduceat(columns["time"], np.flatnonzero(is_first))
-        if settings.split == "last":
-            part, ends = split_off_last(degree, first_seen, rng)
-        else:
-            part, ends = split_by_time(first_seen, settings.test, settings.holdout)
-        if weights is not None:  # a repeat in a later period would tell of the future
-            pair, time = is_first.cumsum() - 1, columns["time"]
-            weights = weights * ((time < ends[pair]) | (time == first_seen[pair]))
-    if weights is None:
-        return part, None
-    totals = np.add.reduceat(weights, np.flatnonzero(is_first))
-    return part, torch.from_numpy(np.log1p(totals) if settings.log_weights else totals).float()
 
 
 def _notes(counts: dict[str, int], settings: LogSettings) -> list[str]:

@@ -24,7 +24,7 @@ class Plan(NamedTuple):
 
 def plan(dataset: Dataset, protocol: Protocol) -> Plan:
     valid, test = dataset.valid, dataset.test
-    if not dataset.tests_cold_users:
+    if dataset.split == "time":  # a user who is new has nothing to be recommended by
         is_warm = torch.bincount(dataset.train[0], minlength=dataset.num_users) > 0
         valid, test = valid[:, is_warm[valid[0]]], test[:, is_warm[test[0]]]
     if not test.numel():

@@ -5,6 +5,7 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from torchrec_gnn.data.content import (
 )
 from torchrec_gnn.data.dataset import Dataset
 from torchrec_gnn.data.split_files import find_file, read_splits
+from torchrec_gnn.data.splits import Split, Ties
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import replacing
 from torchrec_gnn.options import Folder, Fraction, OptionError, Seed, checked
@@ -36,6 +38,7 @@ class Source(NamedTuple):
     read: Callable[..., Dataset] = read_splits
     is_zip: bool = False
     """Whether `url` is one archive, which has the files at its top or in `folder`."""
+    has_times: bool = False
 
 
 SOURCES = {
@@ -111,6 +114,7 @@ SOURCES = {
         {"u.data": None, "u.item": None},
         read_ml100k,
         is_zip=True,
+        has_times=True,
     ),
     "ml_latest_small": Source(
         "ml-latest-small",
@@ -118,6 +122,7 @@ SOURCES = {
         {"ratings.csv": None, "movies.csv": None},
         read_ml_latest_small,
         is_zip=True,
+        has_times=True,
     ),
     "lastfm": Source(
         "hetrec2011-lastfm-2k",
@@ -143,6 +148,8 @@ def published_dataset(
     holdout: Fraction = 0.1,
     seed: Seed = 0,
     url: str | None = None,
+    split: Split = "auto",
+    ties: Ties = "chance",
 ) -> Dataset:
     """Reads a named data set from its folder under `root`, first downloading what is missing.
 
@@ -151,10 +158,12 @@ def published_dataset(
         holdout: As in `read_splits`.
         seed: As in `read_splits`.
         url: A mirror of the publisher's folder or archive. Checksums still apply.
+        split: "auto" is the papers' own. The others are as for a log, where the rows have times.
+        ties: As for a log.
     """
     if name not in SOURCES:
         raise OptionError(f"name={name!r}: should be one of {', '.join(SOURCES)}")
-    source = SOURCES[name]
+    source, by_time = SOURCES[name], _by_time(name, split, ties)
     root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
     folder = root.expanduser() / source.folder
     url = (url or source.url).rstrip("/")
@@ -169,11 +178,25 @@ def published_dataset(
         if file in FROM_JSON:
             _rewrite_as_lines(folder / file, folder / local)
     try:
-        return source.read(folder, holdout, seed, name=name)
+        dataset = source.read(folder, holdout, seed, name=name, **by_time)
     except InputError:
         raise
     except (ValueError, IndexError) as error:
         raise InputError(f"the files in {folder} are not as published: {error}") from None
+    return replace(dataset, is_own_log=False)
+
+
+def _by_time(name: str, split: Split, ties: Ties) -> dict[str, str]:
+    source = SOURCES[name]
+    if split != "auto" and source.read is read_splits:
+        raise OptionError(f"split={split}: {name} is published as split files, without its rows")
+    if split in ("auto", "random"):
+        if ties == "order":
+            raise OptionError("ties=order needs split=last or time")
+        return {}
+    if not source.has_times:
+        raise OptionError(f"split={split}: {name} has no times")
+    return {"split": split, "ties": ties}
 
 
 def download(url: str, file: Path, md5: str | None) -> None:

@@ -4,6 +4,9 @@ A split gives each pair its part. It takes the sorted pairs' `degree` per user, 
 depend on the order of a file's rows.
 """
 
+import math
+from typing import Literal
+
 import numpy as np
 import torch
 from numpy import ndarray
@@ -11,6 +14,9 @@ from numpy.random import Generator
 from torch import Tensor
 
 from torchrec_gnn.errors import InputError
+
+Split = Literal["auto", "random", "last", "time"]
+Ties = Literal["chance", "order"]
 
 TRAIN, VALID, TEST = range(3)
 PAIRS_PER_RUN = 2**15  # work is done on runs of pairs that stay in the CPU's cache
@@ -73,17 +79,22 @@ def split_by_time(times: ndarray, test: float, holdout: float) -> tuple[ndarray,
 
     Also returns the time at which each pair's part ends. Equal times stay together.
     """
-    moments, counts = np.unique(times, return_counts=True)
-    if len(moments) < 3:
+    ordered = np.sort(times)
+    before = np.flatnonzero(first_of_each(ordered))  # for each different time, how many are earlier
+    if len(before) < 3:
         raise InputError(
-            f"a split by time needs three different times, and there are {len(moments)}"
+            f"a split by time needs three different times, and there are {len(before)}"
         )
-    before, end, ends = np.cumsum(counts) - counts, len(moments), [np.inf]
+    end, count, ends = len(before), len(times), [np.inf]
     for share, first in (test, 2), (holdout, 1):
         if share:
-            end = first + int(np.abs(before[first:end] - counts[:end].sum() * (1 - share)).argmin())
-        ends.insert(0, moments[end] if share else ends[0])
-    part = np.searchsorted(ends, times, side="right").astype(np.int8)
+            wanted = count * (1 - share)
+            above = int(np.searchsorted(before, math.ceil(wanted)))
+            near = np.clip([above - 1, above], first, end - 1)
+            end = near[np.abs(before[near] - wanted).argmin()]
+            count = before[end]
+        ends.insert(0, ordered[count] if share else ends[0])
+    part = (times >= ends[0]).view(np.int8) + (times >= ends[1])
     return part, np.array(ends)[part]
 
 
@@ -104,6 +115,18 @@ def as_pairs(keys: ndarray, num_items: int, where: ndarray | None = None) -> Ten
         np.subtract(own, users * num_items, out=items)
         done += len(own)
     return pairs
+
+
+def sorted_with_order(keys: ndarray) -> tuple[ndarray, ndarray]:
+    """`np.sort` and a stable `np.argsort`. Where a key's position fits beside it, one sort does."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed >> bits, np.bitwise_and(packed, (1 << bits) - 1, out=packed)
 
 
 def first_of_each(keys: ndarray) -> ndarray:

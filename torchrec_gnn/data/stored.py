@@ -25,4 +25,7 @@ def from_plain(stored: dict[str, Any]) -> Dataset:
     data = stored | {name: stored[name].long() for name in PAIRS if name in stored}
     data |= {name: json.loads(data[name]) for name in TEXTS if isinstance(data.get(name), str)}
     data |= {side: Vocabulary(data[side]) for side in ("users", "items")}
+    # Up to format 3, two flags stood for the split.
+    is_random, is_timeless = data.pop("is_split_at_random", 0), data.pop("tests_cold_users", 1)
+    data.setdefault("split", "random" if is_random else "given" if is_timeless else "time")
     return Dataset(**data)

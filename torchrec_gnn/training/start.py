@@ -48,7 +48,7 @@ class WarmStart:
         learnt = self._today(torch.cat([plan(earlier, source).final_train, earlier.inherited], 1))
         is_learnt = np.isin(keys, as_keys(learnt, size))
         marks = {name: np.isin(keys, as_keys(getattr(today, name), size)) for name in SPLITS}
-        if today.is_split_at_random and earlier.is_split_at_random:
+        if today.split == earlier.split == "random":
             # Drawn afresh each day, the held-out pairs would soon all have been learnt once.
             before = {
                 n: np.isin(keys, as_keys(self._today(getattr(earlier, n)), size)) for n in SPLITS

@@ -1,0 +1,97 @@
+"""Which split a log gets by default, and the order of equal times."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.helpers import id_pairs
+from torchrec_gnn import InputError
+from torchrec_gnn.data import published_dataset, read_log
+from torchrec_gnn.data.splits import sorted_with_order
+
+DAYS = pd.date_range("2024-01-01", periods=100)
+LOG = pd.DataFrame({"user": [f"u{n % 5}" for n in range(100)], "item": range(100), "date": DAYS})
+PERIODS = "training from 2024-01-01, hold-out from 2024-03-13, test from 2024-03-21 to 2024-04-09"
+
+
+def items_of(data, part):
+    return sorted(int(item) for _, item in id_pairs(data, part))
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(
+    "spelling",
+    [DAYS, DAYS.strftime("%d.%m.%Y"), *(DAYS.as_unit(unit).asi8 for unit in ("s", "ms"))],
+)
+def test_a_log_with_times_is_split_by_time(tmp_path, spelling, header):
+    LOG.assign(date=spelling)[::-1].to_csv(tmp_path / "log.csv", index=False, header=header)
+    data = read_log(tmp_path / "log.csv")
+    assert (data.split, items_of(data, "test")) == ("time", [*range(80, 100)])
+    assert data.notes[-1] == f"Split by time: {PERIODS}."
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"date": DAYS[0]}, "three different times, and there are 1"),
+        ({"user": np.arange(100) // 4}, "0 users of the training period would return"),
+        ({"date": "unknown"}, "holds no times"),
+        ({"date": None}, "holds no times"),
+    ],
+)
+def test_times_that_leave_nothing_to_test_on_give_a_random_split(change, why):
+    data = read_log(log := LOG.assign(**change))
+    assert why in data.notes[-1]
+    assert (data.split, data.fingerprint) == ("random", read_log(log, split="random").fingerprint)
+
+
+def test_times_that_cannot_be_read_are_no_reason_for_a_random_split():
+    log = LOG.assign(date=DAYS.strftime("%Y-%m-%d").where(DAYS[7] != DAYS, "soon"))
+    with pytest.raises(InputError, match=r"row 8.*'soon'.*dataset\.split=random"):
+        read_log(log)
+    assert read_log(log, split="random").split == "random"
+
+
+@pytest.mark.parametrize("log", [LOG.assign(date=DAYS[0]), LOG.drop(columns="date")])
+def test_equal_times_can_follow_the_rows(log):
+    last, by_time = (read_log(log[::-1], split=split, ties="order") for split in ("last", "time"))
+    assert (items_of(last, "test"), items_of(last, "valid")) == ([0, 1, 2, 3, 4], [5, 6, 7, 8, 9])
+    assert items_of(by_time, "test") == [*range(20)]
+
+
+def test_the_order_of_rows_settles_only_equal_times():
+    log = pd.DataFrame({"user": "a", "item": [1, 2, 3, 4, 2], "time": [7, 9, 9, 8, 9]})
+    data = read_log(log, split="last", ties="order")
+    assert (items_of(data, "valid"), items_of(data, "test")) == ([2], [3])
+
+
+@pytest.mark.parametrize("options", [{"ties": "order"}, {"day_first": True}, {"split": "last"}])
+def test_an_option_for_times_needs_times(options):
+    with pytest.raises(InputError, match=r"dataset\.time"):
+        read_log(LOG.drop(columns="date"), **options)
+
+
+def test_only_the_last_fit_knows_of_later_repeats():
+    log = pd.concat([LOG, LOG[:1].assign(date=DAYS[-1])])
+    data = read_log(log, count_repeats=True, log_weights=False)
+    assert [data.weights_of(pairs)[0] for pairs in (data.train, data.all_pairs)] == [1, 2]
+
+
+@given(st.lists(st.integers(0, 5) | st.just(2**62)))
+def test_sorting_keys_keeps_the_order_of_equal_ones(keys):
+    ordered, order = sorted_with_order(np.array(keys, dtype=np.int64))
+    assert [*zip(ordered, order, strict=True)] == sorted((key, n) for n, key in enumerate(keys))
+
+
+def test_a_benchmark_keeps_its_split_unless_asked(data_root):
+    usual, timed = (published_dataset("ml100k", data_root, split=s) for s in ("auto", "time"))
+    assert (usual.split, usual.is_own_log, timed.num_features) == ("random", False, 27)
+    assert timed.fingerprint == read_log(data_root / "ml-100k/u.data").fingerprint
+
+
+@pytest.mark.parametrize(("name", "why"), [("lastfm", "no times"), ("gowalla", "split files")])
+def test_a_benchmark_without_times_is_not_split_by_them(tmp_path, name, why):
+    with pytest.raises(InputError, match=why):
+        published_dataset(name, tmp_path, url="http://127.0.0.1:9", split="time")

@@ -4,6 +4,7 @@ See `torchrec_gnn.models.filters` for the formulas.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -79,20 +80,29 @@ class Shape(NamedTuple):
     rank: float
     ideal_weight: float
 
-    def scorer(self, graph: Graph, basis: Tensor) -> Scorer:
-        """With each history's best new item at 1, so that one weight suits long and short ones."""
+    def linear(self, graph: Graph, basis: Tensor) -> Scorer:
         terms = plateau(ORDER, self.flatness), [self.ideal_weight], (self.degree_power,) * 2
         basis = basis[:, : int(self.rank)].contiguous()
+        return lambda histories: filtered(graph, histories, *terms, basis)
+
+    def scorer(self, graph: Graph, basis: Tensor) -> Scorer:
+        """With each history's best new item at 1, so that one weight suits long and short ones."""
+        linear = self.linear(graph, basis)
 
         def scores(histories: SparseMatrix) -> Tensor:
-            found = filtered(graph, histories, *terms, basis)
-            own = histories.pattern.row, histories.pattern.col
-            size = found.new_zeros(len(found)).index_add_(0, own[0], found[own].abs())
-            found[own] = 0
-            # A history that leads nowhere leaves only rounding errors, which must stay small.
-            return found.div_(torch.maximum(found.amax(1), ROUNDING * size + 1e-30).unsqueeze(1))
+            found = linear(histories)
+            return found.div_(best_new(found, histories))
 
         return scores
+
+
+def best_new(scores: Tensor, histories: SparseMatrix) -> Tensor:
+    """[histories, 1]: the highest of the `scores`, once it has set a history's own items to 0."""
+    own = histories.pattern.row, histories.pattern.col
+    size = scores.new_zeros(len(scores)).index_add_(0, own[0], scores[own].abs())
+    scores[own] = 0
+    # A history that leads nowhere leaves only rounding errors, which must stay small.
+    return torch.maximum(scores.amax(1), ROUNDING * size + 1e-30).unsqueeze(1)
 
 
 class Mixture(NamedTuple):
@@ -111,10 +121,21 @@ class Mixture(NamedTuple):
         items, sent, offsets, basis = (part.to(device) for part in (items, *self[:3]))
         of_cosine, of_filter = self.weights.tolist()
         keys = torch.column_stack([of_cosine * items[:, :-1], offsets])
-        by_filter = Shape(*self.shape.tolist()).scorer(graph, basis)
+        return MixedScorer(sent, keys, Shape(*self.shape.tolist()).linear(graph, basis), of_filter)
 
-        def scores(histories: SparseMatrix) -> Tensor:
-            users = F.pad(unit(spmm(histories, sent)), (0, 1), value=1)
-            return by_filter(histories).addmm_(users, keys.T, beta=of_filter)
 
-        return scores
+@dataclass(frozen=True)
+class MixedScorer:
+    """The hybrid's `Scorer`, in the pieces that explain a score."""
+
+    sent: Tensor
+    keys: Tensor
+    """The items' weighted vectors, and in the last column their own terms."""
+    linear: Scorer
+    of_filter: float
+
+    def __call__(self, histories: SparseMatrix) -> Tensor:
+        users = F.pad(unit(spmm(histories, self.sent)), (0, 1), value=1)
+        found = self.linear(histories)
+        found.div_(best_new(found, histories))
+        return found.addmm_(users, self.keys.T, beta=self.of_filter)

@@ -27,9 +27,13 @@ def by_blocks_of(
     """`work` on these rows of `histories` and their part of `given`, few enough at a time to hold
     a number for every item, or every user of a graph that has so many `users`.
     """
-    size = max(1, MAX_BLOCK_SCORES // max(*histories.pattern.shape, users))
-    size = 1 << size.bit_length() - 1
+    size = block_size(max(*histories.pattern.shape, users))
     return in_blocks(lambda own, part: work(rows_of(histories, own), part), size, rows, given)
+
+
+def block_size(width: int) -> int:
+    """How many histories to score at a time, if each takes so many numbers."""
+    return 1 << max(1, MAX_BLOCK_SCORES // width).bit_length() - 1
 
 
 def rows_of(edges: Edges, rows: Tensor) -> SparseMatrix:

@@ -196,8 +196,7 @@ def test_an_item_rated_low_is_not_recommended():
         ({"user": "u1", "exclude": [7]}, "no item '7'"),
         ({"user": "u1", "k": 0}, "k=0"),
         ({"user": "u1", "pool": 5}, "without rerank"),
-        ({"user": "u1", "history": "i1"}, "either user or history"),
-        ({}, "either user or history"),
+        ({}, "user, history or both"),
     ],
 )
 def test_bad_requests_are_named(options, message):

@@ -14,6 +14,7 @@ COMMANDS = {
     "workspace": "save a ready view of your runs to a W&B project",
     "evaluate": "test a finished run again, at any K",
     "recommend": "list items for users, for a new user's history, or like an item",
+    "score": "score given pairs of a user and an item",
     "export": "write a run's vectors and ids for another system",
 }
 

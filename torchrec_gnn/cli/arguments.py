@@ -1,6 +1,7 @@
 """What the commands that open a finished run have in common."""
 
 import argparse
+from pathlib import Path
 
 
 def parser_for(command: str, description: str | None) -> argparse.ArgumentParser:
@@ -11,6 +12,21 @@ def parser_for(command: str, description: str | None) -> argparse.ArgumentParser
         "--trust", action="store_true", help="import the run's classes from outside this package"
     )
     return parser
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="CSV, or Parquet if it ends in .parquet"
+    )
+
+
+def add_unknown(parser: argparse.ArgumentParser, skipping: str) -> None:
+    parser.add_argument("--skip-unknown", action="store_true", help=skipping)
+    parser.add_argument(
+        "--unknown-users",
+        choices=["popular", "skip", "error"],
+        help="serve them as users without a history, skip them, or stop (the default)",
+    )
 
 
 def count(text: str) -> int:

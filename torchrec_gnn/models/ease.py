@@ -23,6 +23,7 @@ class EASE(TrainingFree):
         l2_weight: :math:`\lambda`.
     """
 
+    is_linear = True
     weight: Tensor
 
     @checked

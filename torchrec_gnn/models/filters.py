@@ -33,6 +33,7 @@ class GraphFilter(TrainingFree):
         powers: :math:`a` and :math:`b`.
     """
 
+    is_linear = True
     basis: Tensor
     answers: Tensor
 

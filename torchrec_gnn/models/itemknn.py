@@ -24,6 +24,7 @@ class ItemKNN(TrainingFree):
     scaled to sum to 1.
     """
 
+    is_linear = True
     neighbors: Tensor
     weight: Tensor
 

@@ -19,6 +19,9 @@ class TrainingFree(GraphRecommender):
     """
 
     has_vectors = False
+    is_linear = False
+    """Whether a score is a constant plus a weighted sum over the history, so that it can be
+    explained by each item's share of it."""
 
     @checked
     def __init__(self, num_items: Count) -> None:
@@ -45,6 +48,8 @@ class TrainingFree(GraphRecommender):
 
 class Popularity(TrainingFree):
     """Everyone gets the items with the most training pairs, or the most weight."""
+
+    is_linear = True
 
     def scores(self, graph: Graph, histories: SparseMatrix) -> Tensor:
         return graph.to_items.target_degree(histories.weight.dtype).T.repeat(histories.shape[0], 1)

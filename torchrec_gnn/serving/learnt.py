@@ -31,6 +31,9 @@ class Learnt(NamedTuple):
     """If the model does not rank by the vectors, or has none."""
     recalls: Mapping[str, float] = {}
     model_name: str = ""
+    is_linear: bool = False
+    """As in `TrainingFree`."""
+    folder: str = "RUN"
 
     @staticmethod
     def of(run: SavedRun) -> Learnt:
@@ -41,9 +44,10 @@ class Learnt(NamedTuple):
 
         vectors = run.embed() if model.has_vectors else {}
         rest = None if model.ranks_by_vectors else scorer, run.recalls, type(model).__name__
-        return Learnt(
+        learnt = Learnt(
             run.dataset, protocol, vectors, score, model.embeds_new_items, model.own_columns, *rest
         )
+        return learnt._replace(is_linear=getattr(model, "is_linear", False))
 
     @staticmethod
     def read(folder: str | Path, trust: bool) -> Learnt:

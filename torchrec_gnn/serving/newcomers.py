@@ -41,11 +41,17 @@ class Newcomers:
         self.vectors, self.trained, self.known = vectors, trained, known
         self.embeds_new_items = embeds_new_items
 
-    def users(self, histories: Pattern) -> Tensor:
+    def users(self, histories: SparseMatrix) -> Tensor:
         """A history that says nothing gets the average user."""
-        means = _mean(self.items, histories)
+        pattern = histories.pattern
+        share = histories.weight / totals(histories)[pattern.row]
+        spread = share.new_zeros(pattern.shape[0]).index_add_(0, pattern.row, share**2)
+        return self.of_means(spmm(SparseMatrix(pattern, share), self.items), spread)
+
+    def of_means(self, means: Tensor, spread: Tensor) -> Tensor:
+        """`spread` is the sum of the items' squared shares, which without weights is 1 / length."""
         basis, noise, to_user, usual_share, average = self._map
-        extra = (1 / histories.row_lengths.clamp(min=1) - usual_share).clamp(min=0).unsqueeze(1)
+        extra = (spread - usual_share).clamp(min=0).unsqueeze(1)
         users = (means @ basis / (1 + extra * noise)) @ to_user
         return torch.where(means.any(1, keepdim=True), users, average)
 
@@ -82,6 +88,11 @@ class Newcomers:
         parts = basis, noise.clamp(min=0), basis.T @ (means.T @ users + prior), users.mean(0)
         basis, noise, to_user, average = (part.to(self.vectors["user"]) for part in parts)
         return UserMap(basis, noise, to_user, float(share[trained].mean()), average)
+
+
+def totals(histories: SparseMatrix) -> Tensor:
+    weight = histories.weight
+    return weight.new_zeros(histories.shape[0]).index_add_(0, histories.pattern.row, weight)
 
 
 def _mean(sources: Tensor, pattern: Pattern) -> Tensor:

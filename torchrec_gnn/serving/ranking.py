@@ -9,11 +9,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.ops import Pattern, TopK, in_blocks, sampled_scores, take, top_k, top_k_of_scores
+from torchrec_gnn.ops import (
+    Pattern,
+    SparseMatrix,
+    TopK,
+    in_blocks,
+    sampled_scores,
+    take,
+    top_k,
+    top_k_of_scores,
+)
 from torchrec_gnn.ops.search import Search
 from torchrec_gnn.scores import MAX_PAIRS_AT_ONCE, Dot, Score
+from torchrec_gnn.serving.entries import within
 
 TYPICAL_QUERIES = 1000
+CACHED_NUMBERS = 2**18  # looked-up vectors that are multiplied before they leave the CPU's cache
 
 
 class Queries(NamedTuple):
@@ -24,6 +35,22 @@ class Queries(NamedTuple):
     excluded: Pattern
     rows: Tensor
     """Each query's row of `excluded`."""
+
+
+class UserHistories(NamedTuple):
+    """The rows of both matrices are in step with `users`, and their entries are sorted."""
+
+    users: Tensor
+    """Positions, and -1 for a new user."""
+    before: SparseMatrix
+    """What the run knew."""
+    now: SparseMatrix
+    """The same with what the request adds."""
+
+
+def no_lists(rows: Tensor) -> TopK:
+    nothing = rows.new_empty(len(rows), 0)
+    return TopK(nothing.float(), nothing)
 
 
 class Ranking:
@@ -47,14 +74,13 @@ class Ranking:
         return self.score.prepare(vectors)
 
     def top(self, queries: Queries, k: int, among: Tensor | None) -> TopK:
-        """`among` holds sorted positions, and at least one. None means all."""
+        """`among` holds sorted positions. None means all."""
+        if not queries.labels or (among is not None and not len(among)):
+            return no_lists(queries.rows)
         if among is None:
             return self._top(queries.vectors, None, k, queries.excluded, queries.rows)
-        owner, entry = queries.excluded.entries_of(queries.rows)
-        items = queries.excluded.compressed.indices[entry].long()
-        place = torch.searchsorted(among, items).clamp_(max=len(among) - 1)
-        listed, rows = among[place] == items, torch.arange(len(queries.rows), device=among.device)
-        excluded = Pattern(owner[listed], place[listed], (len(rows), len(among)))
+        excluded = within(queries.excluded, queries.rows, among)
+        rows = torch.arange(len(queries.rows), device=among.device)
         scores, found = self._top(queries.vectors, among, k, excluded, rows)
         return TopK(scores, among[found].masked_fill_(found < 0, -1))
 
@@ -65,6 +91,32 @@ class Ranking:
             lambda q, own: [self.score.sampled(q, self.items, own)], size, vectors, items
         )
         return self._adjusted(scores, items)
+
+    def pairs(self, vectors: Any, rows: Tensor, items: Tensor) -> Tensor:
+        """Of each query in `rows` for the item in step with it, as `top` among all gives them."""
+        scores = self._of_pairs(vectors, rows, items)
+        scores = scores if self.bias is None else scores + self.bias[items]
+        if len(lowered := self.untrained[items].nonzero().squeeze(1)):
+            needed, slot = rows[lowered].unique(return_inverse=True)
+            size = max(1, MAX_PAIRS_AT_ONCE // len(self.items))
+            (fall,) = in_blocks(lambda own: [_fall(self._raw(own, None))], size, vectors[needed])
+            scores[lowered] -= fall[slot, 0]
+        return scores
+
+    def columns(self, vectors: Any, items: Tensor) -> Tensor:
+        """Of each query for all of these trained items."""
+        return self._raw(vectors, items)
+
+    def _of_pairs(self, vectors: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+        def of_block(own_rows: Tensor, own_items: Tensor) -> list[Tensor]:
+            return [self.score.pairs(take(vectors, own_rows), take(self.items, own_items))]
+
+        size = CACHED_NUMBERS // vectors.size(1) if vectors.is_cpu else MAX_PAIRS_AT_ONCE
+        return in_blocks(of_block, max(1, size), rows, items)[0]
+
+    def _raw(self, vectors: Tensor, items: Tensor | None) -> Tensor:
+        scores = self.score.all_pairs(vectors, take(self.items, items))
+        return scores if self.bias is None else scores + take(self.bias, items)
 
     def _top(
         self, vectors: Any, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor
@@ -80,8 +132,13 @@ class Ranking:
     def _adjusted(self, scores: Tensor, items: Tensor | None) -> Tensor:
         if self.bias is not None:
             scores = scores + take(self.bias, items)
-        low, high = scores.aminmax(dim=1, keepdim=True)
-        return scores - take(self.untrained, items) * (high - low + 1)
+        return scores - take(self.untrained, items) * _fall(scores)
+
+
+def _fall(scores: Tensor) -> Tensor:
+    """What puts an untrained item below all others in its row."""
+    low, high = scores.aminmax(dim=1, keepdim=True)
+    return high - low + 1
 
 
 class DotRanking(Ranking):
@@ -107,6 +164,9 @@ class DotRanking(Ranking):
 
     def scores(self, vectors: Tensor, items: Tensor) -> Tensor:
         return sampled_scores(vectors, self.items, items)
+
+    def pairs(self, vectors: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+        return self._of_pairs(vectors, rows, items)
 
     def _top(
         self, vectors: Tensor, among: Tensor | None, k: int, excluded: Pattern, rows: Tensor

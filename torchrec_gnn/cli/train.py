@@ -68,8 +68,8 @@ def main(arguments: list[str]) -> None:
             mock.patch.object(sys, "argv", ["torchrec-gnn train", *for_hydra(arguments)]),
             # Hydra then raises its errors, where it would print some with a traceback.
             mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-            # Hydra 1.3's own help texts fail this check.
-            mock.patch.object(argparse.ArgumentParser, "_check_help"),
+            # Hydra 1.3's own help texts fail this check, which Python 3.14 added.
+            mock.patch.object(argparse.ArgumentParser, "_check_help", create=True),
             ending_in_a_leaderboard(),
         ):
             launch()

@@ -2,6 +2,7 @@ import hashlib
 import io
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from math import log
 
@@ -74,6 +75,23 @@ def test_a_download_shows_progress_and_happens_once(server, tmp_path, capsys):
     assert "100%" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["checked", "json", "zip"])
+def test_those_who_ask_at_once_share_one_download(server, tmp_path, monkeypatch, name):
+    together, asked, find_file = threading.Barrier(3), threading.local(), published.find_file
+
+    def all_find_it_missing(*arguments):
+        found = find_file(*arguments)
+        if not vars(asked):
+            asked.order = together.wait(60)
+        return found
+
+    monkeypatch.setattr(published, "find_file", all_find_it_missing)
+    with ThreadPoolExecutor(3) as pool:
+        datasets = list(pool.map(lambda _: published_dataset(name, tmp_path), range(3)))
+    assert len({dataset.fingerprint for dataset in datasets}) == 1
+    assert len(server.requests) == len(set(server.requests))
+
+
 def test_json_splits_become_text(server, tmp_path):
     dataset = published_dataset("json", tmp_path)
     assert id_pairs(dataset, "valid") == {("0", "4")}
@@ -93,7 +111,9 @@ def test_a_failed_download_leaves_nothing_and_can_be_retried(server, tmp_path, n
     server.faults["test.txt"] = fault
     with pytest.raises(InputError, match=f"test.txt.*{cause}"):
         published_dataset(name, tmp_path)
-    assert [file.name for file in (tmp_path / "Tiny").iterdir()] == ["train.txt"]
+    assert [file.name for file in (tmp_path / "Tiny").iterdir() if file.name != ".lock"] == [
+        "train.txt"
+    ]
     server.faults.clear()
     assert published_dataset(name, tmp_path).test.size(1) == 2
     assert server.requests == ["train.txt", "test.txt", "test.txt"]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
 import platformdirs
 
 from torchrec_gnn.data.content import (
@@ -157,23 +158,34 @@ def published_dataset(
     source = SOURCES[name]
     root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
     folder = root.expanduser() / source.folder
-    url = (url or source.url).rstrip("/")
-    for file, md5 in source.md5.items():
-        local = FROM_JSON.get(file, file)
-        if find_file(folder, local) is not None:
-            continue
-        if source.is_zip:
-            _extract(url, file, folder)
-        else:
-            download(f"{url}/{file}", folder / file, md5)
-        if file in FROM_JSON:
-            _rewrite_as_lines(folder / file, folder / local)
+    if _missing(source, folder):  # otherwise the folder need not be writable
+        try:
+            with filelock.FileLock(folder / ".lock"):  # which makes the folder
+                _fetch(source, (url or source.url).rstrip("/"), folder)
+        except OSError as error:
+            raise InputError(
+                f"{name} cannot be downloaded to {folder}: {error}. Choose another data_root"
+            ) from None
     try:
         return source.read(folder, holdout, seed, name=name)
     except InputError:
         raise
     except (ValueError, IndexError) as error:
         raise InputError(f"the files in {folder} are not as published: {error}") from None
+
+
+def _missing(source: Source, folder: Path) -> list[str]:
+    return [file for file in source.md5 if find_file(folder, FROM_JSON.get(file, file)) is None]
+
+
+def _fetch(source: Source, url: str, folder: Path) -> None:
+    for file in _missing(source, folder):
+        if source.is_zip:
+            _extract(url, file, folder)
+        else:
+            download(f"{url}/{file}", folder / file, source.md5[file])
+        if file in FROM_JSON:
+            _rewrite_as_lines(folder / file, folder / FROM_JSON[file])
 
 
 def download(url: str, file: Path, md5: str | None) -> None:

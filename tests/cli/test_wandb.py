@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -73,6 +74,14 @@ def server():
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def break_off(folder, run_id=None):
+    """Starts a W&B run in the folder and leaves it unfinished. Returns the id that it asked for."""
+    run = mock.Mock(dir="files", id=run_id or "new", resumed=False)
+    with mock.patch("wandb.init", return_value=run) as start:
+        WandbTracker(WandbSettings(mode="offline"), folder).start({})
+    return start.call_args.kwargs["id"]
 
 
 def read_back(run):
@@ -183,7 +192,7 @@ def test_a_variant_is_shared_by_seeds_and_by_nothing_else(monkeypatch, command):
 
 
 def test_a_broken_online_run_goes_on_where_the_server_has_it(tmp_path, server):
-    (tmp_path / ".wandb-unfinished").write_text("abc123")
+    break_off(tmp_path, "abc123")
     had = {
         "id": "1",
         "name": "abc123",
@@ -302,3 +311,36 @@ def test_the_model_is_uploaded_only_when_asked(monkeypatch, tmp_path, asked):
         folder=tmp_path,
     )
     assert [call.args[0] for call in run.log_artifact.mock_calls] == [tmp_path / "model.pt"] * asked
+
+
+def test_only_ones_own_broken_run_goes_on_as_the_same_run(tmp_path, monkeypatch):
+    (own := tmp_path / "own").mkdir()
+    assert [break_off(own, "abc123") for _ in range(2)] == [None, "abc123"]
+    assert break_off(shutil.copytree(own, tmp_path / "copy")) is None
+    monkeypatch.setattr("psutil.Process.username", lambda _: "a colleague")
+    assert break_off(own) is None
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Stands in for `wandb.init`, for a user who is logged in and has set WANDB_MODE=offline."""
+    start = mock.Mock(return_value=mock.Mock(dir="files", id="abc", resumed=False))
+    monkeypatch.setattr("wandb.init", start)
+    monkeypatch.setattr("wandb.login", lambda **_: True)
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    return start
+
+
+@pytest.mark.parametrize("where", ["hydra.run.dir=theirs", "hydra.run.dir=mine", "-m"])
+def test_a_resumed_run_logs_where_the_present_user_says(command, started, where):
+    theirs = "mode=online entity=e project=p group=g name=n tags=[t] upload_model=true".split()
+    options = "model=mf", "train.epochs=1", "hydra.run.dir=theirs"
+    command("train", *options, *(f"wandb.{option}" for option in theirs))
+    assert (started.call_args.kwargs["mode"], started().log_artifact.call_count) == ("online", 1)
+    started.reset_mock()
+    assert command("train", where, "train.resume=theirs", "wandb.group=mine").code == 0
+    expected = {"mode": "offline", "entity": None, "project": "torchrec-gnn", "group": "mine"}
+    assert (
+        expected | {"name": "mf-demo", "tags": None}
+    ).items() <= started.call_args.kwargs.items()
+    assert not started().log_artifact.called

@@ -83,7 +83,9 @@ def test_resuming_calls_nothing_foreign_without_trust(train, tmp_path, target):
 def test_resuming_resolves_nothing_in_the_config(train, monkeypatch):
     monkeypatch.setenv("SECRET", "hunter2")
     config = train("train.epochs=1", into="theirs").folder / "config.yaml"
-    config.write_text(config.read_text().replace("entity: null", "entity: ${oc.env:SECRET}"))
+    config.write_text(
+        config.read_text().replace("experiment: null", "experiment: ${oc.env:SECRET}")
+    )
     assert "hunter2" not in (train("train.resume=theirs").folder / "config.yaml").read_text()
 
 

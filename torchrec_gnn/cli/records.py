@@ -60,7 +60,7 @@ def _inherit(run: Path, given: dict[str, Any]) -> dict[str, Any]:
     except (yaml.YAMLError, OmegaConfBaseException, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{run / CONFIG} is damaged: {error}") from None
     overridden = list(map(key_of, HydraConfig.get().overrides.task))
-    for key in [*overridden, "train.resume"]:
+    for key in [*overridden, "wandb", "train.resume"]:
         if key not in GROUPS:
             _set(saved, key, _get(given, key))
         elif (before := chosen.get(key)) != given["choices"][key]:

@@ -1,5 +1,6 @@
 """A run on Weights & Biases."""
 
+import hashlib
 import logging
 import os
 import re
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from torchrec_gnn.files import MODEL
 from torchrec_gnn.reporting.charts import CHARTS, DEFAULT_PROJECT, labelled
 from torchrec_gnn.training.settings import WandbSettings
@@ -16,15 +19,15 @@ from torchrec_gnn.training.trackers import Tracker
 
 log = logging.getLogger(__name__)
 
-UNFINISHED = ".wandb-unfinished"  # holds the W&B run's id until that run has all the results
+UNFINISHED = ".wandb-unfinished"  # the W&B run's id and owner, until that run has all the results
 
 
 class WandbTracker(Tracker):
     """One W&B run, which gets the settings and the metrics and nothing from the data.
 
     Args:
-        folder: Where W&B keeps its files, unless `WANDB_DIR` is set. A run that was broken off in
-            this folder goes on as the same W&B run.
+        folder: Where W&B keeps its files, unless `WANDB_DIR` is set. A run that this user broke
+            off in this folder goes on as the same W&B run.
         config: Shown as the run's config, in place of the recipe.
     """
 
@@ -168,11 +171,22 @@ class WandbTracker(Tracker):
         # `run.step` stays 0 until the first row is logged, even in a resumed run.
         self._num_sent = run.summary.get("_step", -1) + 1 if run.resumed else 0
         if self.folder and self.folder.is_dir():
-            (self.folder / UNFINISHED).write_text(run.id, "utf-8")
+            (self.folder / UNFINISHED).write_text(f"{run.id} {_owner(self.folder)}", "utf-8")
         return run
 
     def _unfinished_id(self) -> str | None:
         if not (self.folder and (self.folder / UNFINISHED).is_file()):
             return None
-        run_id = (self.folder / UNFINISHED).read_text("utf-8", errors="replace")
-        return run_id if re.fullmatch(r"[\w-]+", run_id) else None
+        noted = (self.folder / UNFINISHED).read_text("utf-8", errors="replace")
+        own = re.fullmatch(rf"([\w-]+) {_owner(self.folder)}", noted)
+        return own[1] if own else None
+
+
+def _owner(folder: Path) -> str:
+    """Another user, or a copy of the folder, must not write to the same W&B run.
+
+    The host is left out, as a queued job goes on wherever it is put.
+    """
+    return hashlib.sha256(
+        os.fsencode(f"{psutil.Process().username()} {folder.resolve()}")
+    ).hexdigest()

@@ -6,6 +6,7 @@ import os
 import sys
 from importlib.metadata import version
 
+from torchrec_gnn.cli.streams import write_any_text
 from torchrec_gnn.errors import InputError
 
 COMMANDS = {
@@ -19,6 +20,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    write_any_text()
     parser = argparse.ArgumentParser(
         prog="torchrec-gnn",
         description="Fast, composable graph recommenders.",

@@ -30,5 +30,5 @@ def write_report(report: Report, folder: str | Path | None = None) -> list[Path]
     folder.mkdir(parents=True, exist_ok=True)
     for name, (render, _) in FORMATS.items():
         with replacing(folder / name) as file:
-            file.write(render(report).encode(errors="replace"))
+            file.write(render(report).encode(errors="backslashreplace"))
     return [folder / name for name in FORMATS]

@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.composing import choices
 from experiments.composing import job as compose
-from torchrec_gnn.cli.records import PATHS
+from torchrec_gnn.cli.overrides import PATHS
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import read_json
 from torchrec_gnn.reporting.jobs import GROUPS, Job, decisive, digest

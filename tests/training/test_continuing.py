@@ -1,6 +1,7 @@
 """Runs that go on: after a crash, from an older release, on all the data, or on tomorrow's."""
 
 import json
+import os
 import random
 import resource
 import shutil
@@ -41,6 +42,61 @@ def test_a_run_killed_at_any_moment_resumes(train, tmp_path):
             process.kill()
     assert train("train.resume=run").code == 0
     assert_same_weights(whole.folder, "run")
+
+
+def early_moments(folder, monkeypatch, run):
+    """A copy of the folder in each state that it has up to the first checkpoint."""
+    copies = {}
+
+    def copying(function):
+        def call(*arguments, **options):
+            if folder.exists() and not (folder / "checkpoint.pt").exists():
+                files = {
+                    p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()
+                }
+                copies[frozenset(files)] = files
+            return function(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in "open", "replace", "fsync":
+            patch.setattr(os, name, copying(getattr(os, name)))
+        run()
+    return list(copies.values())
+
+
+def restore(folder, files):
+    shutil.rmtree(folder)
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_a_kill_before_the_first_checkpoint_never_costs_the_folder(
+    train, tmp_path, monkeypatch, sweep
+):
+    options = *sweep, "model=mf", "train.epochs=1", "dataset=file", f"dataset.path={FORMAT_1}/data"
+    folder = tmp_path / "run" / ("0" if sweep else "")
+    moments = early_moments(folder, monkeypatch, lambda: train(*options))
+    whole = shutil.copytree(folder, tmp_path / "whole")
+    for files in moments:
+        restore(folder, files)
+        # Once it has said anything, a single run has its config, and needs no options.
+        is_resumed = not sweep and Path("train.log") in files
+        assert train(*(["train.resume=run"] if is_resumed else options)).code == 0, list(files)
+        assert_same_weights(whole, folder)
+    assert len(moments) > 5
+
+
+def test_a_run_killed_while_torch_is_imported_resumes(train, tmp_path):
+    (tmp_path / "torch.py").write_text("import os; os.kill(os.getpid(), 9)")
+    command = [sys.executable, "-m", "torchrec_gnn", "train", "model=mf", "train.epochs=1"]
+    assert subprocess.run([*command, "hydra.run.dir=run"]).returncode == -9
+    assert train("train.resume=run").code == 0
+    assert type(load_run("run").model) is MF
 
 
 def test_a_run_that_meets_a_full_disk_resumes(train):

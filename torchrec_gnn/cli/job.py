@@ -9,6 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from torchrec_gnn.claim import claim
 from torchrec_gnn.cli.allocator import Trimmer
 from torchrec_gnn.cli.ledger import Ledger
 from torchrec_gnn.cli.logs import log_to_file
@@ -25,7 +26,6 @@ from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training import WandbTracker, fit
-from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.memory import check_memory
 from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.selection import monitored

@@ -110,4 +110,7 @@ class Ledger:
 
 
 def _is_free(folder: Path) -> bool:
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    """A command that was killed as it took the folder has left half a file there."""
+    return not folder.exists() or (
+        folder.is_dir() and all(file.match(".*.partial") for file in folder.iterdir())
+    )

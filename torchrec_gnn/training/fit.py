@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import torch
 from pydantic import InstanceOf
 
+from torchrec_gnn.claim import claim
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.protocol import Protocol
 from torchrec_gnn.devices import choose_device
@@ -17,7 +18,6 @@ from torchrec_gnn.options import Folder, Seed, checked, flat
 from torchrec_gnn.ranks import ALONE, Ranks
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training.defaults import completed
-from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.memory import check_memory, say_if_large
 from torchrec_gnn.training.one_go import OneGo
 from torchrec_gnn.training.recipe import Recipe

@@ -1,51 +1,25 @@
-"""A run's folder: who may write to it, and when it gets a checkpoint."""
+"""A run's folder: when it gets a checkpoint, and whether one can be resumed."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from torchrec_gnn.claim import LOCK, RESULTS
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.files import CHECKPOINT, HISTORY, METRICS, MODEL
+from torchrec_gnn.files import CHECKPOINT
 from torchrec_gnn.options import LATER_SETTINGS, flat
+from torchrec_gnn.reporting.jobs import has_config
 from torchrec_gnn.tensor_files import load_tensors, save_tensors
-
-RESULTS, LOCK = (METRICS, MODEL, CHECKPOINT, HISTORY), ".lock"
 
 MAX_SAVING_SHARE = 0.05  # of the run's time
 FREE_ON_RESUME = {"train.epochs", "train.patience"}
 
 
-@contextmanager
-def claim(folder: Path, resume: Path | None) -> Iterator[None]:
-    """Holds the folder for one run. It must not have another's results, unless to continue them."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the run folder: {error}") from None
-    lock = filelock.FileLock(folder.resolve() / LOCK, blocking=False, is_singleton=True)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"another run is writing to {folder}") from None
-    try:
-        held = [name for name in RESULTS if (folder / name).exists()]
-        if held and not (resume and resume.expanduser().resolve() == folder.resolve()):
-            raise InputError(
-                f"{folder} already holds a run ({held[0]}). "
-                f"Choose another folder, or continue that run with train.resume={folder}"
-            )
-        yield
-    finally:
-        lock.release()
-
-
 def died_before_saving(run: Path) -> bool:
     folder = run.expanduser()
-    return (folder / LOCK).exists() and not any((folder / name).exists() for name in RESULTS)
+    has_begun = (folder / LOCK).exists() or has_config(folder)
+    return has_begun and not any((folder / name).exists() for name in RESULTS)
 
 
 class Checkpoints:

@@ -9,7 +9,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torchrec_gnn.cli import main
+from torchrec_gnn.cli import main, worker
 from torchrec_gnn.ops import backend
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -77,8 +77,9 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
-    """Runs `torchrec-gnn` in this process, in `tmp_path`."""
+    """Runs `torchrec-gnn` in this process, a sweep's jobs included, in `tmp_path`."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(worker, "call", lambda function, *arguments: function(*arguments))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["torchrec-gnn", *map(str, arguments)])

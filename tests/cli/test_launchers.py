@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -12,6 +14,33 @@ from hydra import compose, initialize_config_module
 from torchrec_gnn import load_run
 from torchrec_gnn.cli import launchers
 from torchrec_gnn.cli.plugin_defaults import apply_defaults
+from torchrec_gnn.reporting import Report
+
+# A data set whose option says what becomes of the job.
+FATES = """
+import logging, os, pathlib, time
+from torchrec_gnn.data import demo_dataset
+
+def dataset(fate, **_):
+    pathlib.Path("gpus").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
+    logging.getLogger("torchrec_gnn").info("Loading")
+    if fate == "killed":
+        os.kill(os.getpid(), 9)
+    if fate == "waits":
+        pathlib.Path("waiting").touch()
+        time.sleep(180)
+    return demo_dataset()
+""".lstrip()
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """The command of a sweep in another process, whose jobs have `dataset.fate`."""
+    (tmp_path / "fates.py").write_text(FATES)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    options = "-m train.epochs=2 dataset._target_=fates.dataset hydra.sweep.dir=s"
+    return [sys.executable, "-m", "torchrec_gnn", "train", *options.split()]
 
 
 def hydra_config(*overrides):
@@ -22,25 +51,61 @@ def hydra_config(*overrides):
 
 
 @pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
-def test_a_parallel_job_equals_a_single_run(train, tmp_path, launcher):
-    options = f"-m hydra/launcher={launcher} model.num_layers=-1,2 train.epochs=2 hydra.sweep.dir=s"
+def test_a_parallel_job_equals_a_single_run_whatever_befalls_the_others(
+    train, sweep, tmp_path, launcher
+):
+    options = f"hydra/launcher={launcher} +dataset.fate=killed,lives model=mf"
+    unset = "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES"
     done = subprocess.run(
-        [sys.executable, "-m", "torchrec_gnn", "train", *options.split()],
-        env={name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"},
+        [*sweep, *options.split()],
+        env={name: value for name, value in os.environ.items() if name not in unset},
         capture_output=True,
         text=True,
         timeout=180,
     )
     assert done.returncode == 1
-    assert "#0 num_layers=-1 failed: model.num_layers=-1: should be" in done.stderr
-    assert "#1 num_layers=2 finished: val/recall@20" in done.stderr
+    assert "#0 fate=killed failed: its process was killed" in done.stderr
+    assert "#1 fate=lives finished: val/recall@20" in done.stderr
     assert "Epoch 2" not in done.stderr
     assert "Epoch 2" in (tmp_path / "s/1/train.log").read_text()
     assert "Val recall@20" in done.stdout
     threads = json.loads((tmp_path / "s/1/metrics.json").read_text())["hardware"].split()[-2]
     assert int(threads) <= max(1, os.cpu_count() // 2)
-    alone = train("model.num_layers=2", "train.epochs=2").folder
+    alone = train("model=mf", "train.epochs=2").folder
     torch.testing.assert_close(*(load_run(run).model.tables for run in (tmp_path / "s/1", alone)))
+
+
+def test_a_search_goes_on_after_a_killed_trial(sweep, tmp_path):
+    options = "hydra/sweeper=optuna hydra.sweeper.n_trials=3 +dataset.fate=lives,killed model=mf"
+    done = subprocess.run([*sweep, *options.split()], capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0
+    assert "leaked" not in done.stderr
+    assert done.stderr.index("its process was killed") < done.stderr.rindex("fate=lives")
+    (problem,) = Report.of(tmp_path / "s").problems
+    assert (problem.name, "memory" in problem.cause) == ("fate=killed", True)
+    assert "fate: lives" in (tmp_path / "s/optimization_results.yaml").read_text()
+
+
+@pytest.mark.parametrize("stop", ["Ctrl-C", "kill"])
+def test_a_stopped_command_ends_its_job_and_does_not_fail_it(sweep, tmp_path, stop):
+    with subprocess.Popen(
+        [*sweep, "+dataset.fate=waits"],
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` ignores it
+    ) as command:
+        while not (tmp_path / "waiting").exists():
+            assert command.poll() is None
+            time.sleep(0.01)
+        if stop == "kill":
+            command.kill()
+        else:
+            os.killpg(command.pid, signal.SIGINT)
+        said = command.communicate(timeout=60)[1]  # the job has the pipe open too
+    assert command.returncode == (-9 if stop == "kill" else 130)
+    assert "Traceback" not in said
+    assert "interrupted" in Report.of(tmp_path / "s").problems[0].cause
 
 
 @pytest.mark.parametrize(

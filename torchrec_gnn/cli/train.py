@@ -21,6 +21,7 @@ from torchrec_gnn.cli.imports import importing_torch
 from torchrec_gnn.cli.logs import log_to_terminal
 from torchrec_gnn.cli.overrides import as_text, for_hydra
 from torchrec_gnn.cli.records import keep_config_early
+from torchrec_gnn.cli.sweep_job import run_in_sweep
 from torchrec_gnn.cli.sweeps import Sweep, ending_in_a_leaderboard
 from torchrec_gnn.cli.torchrun import is_distributed, is_follower
 from torchrec_gnn.errors import InputError
@@ -45,7 +46,7 @@ def launch(config: DictConfig) -> float:
     sweep = Sweep.current
     # Relative paths mean what they did where the command was typed, even with hydra.job.chdir.
     with log_to_terminal(), chdir(HydraConfig.get().runtime.cwd):
-        objective = _run_in_sweep(config, sweep) if sweep else _run_alone(config)
+        objective = run_in_sweep(config, sweep) if sweep else _run_alone(config)
     if objective is not None:
         return objective
     if sweep is None:
@@ -53,14 +54,6 @@ def launch(config: DictConfig) -> float:
     if sweep.is_search:
         raise TrialFailed("the job failed")
     return math.nan  # after an exception, Hydra would start no further batch of jobs
-
-
-def _run_in_sweep(config: DictConfig, sweep: Sweep) -> float | None:
-    with importing_torch():
-        from torchrec_gnn.cli.sweep_job import run_in_sweep
-
-    reuse_freed_memory()
-    return run_in_sweep(config, sweep)
 
 
 def _run_alone(config: DictConfig) -> float | None:

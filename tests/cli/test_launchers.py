@@ -69,6 +69,7 @@ def test_a_parallel_job_equals_a_single_run_whatever_befalls_the_others(
     assert "Epoch 2" not in done.stderr
     assert "Epoch 2" in (tmp_path / "s/1/train.log").read_text()
     assert "Val recall@20" in done.stdout
+    assert (tmp_path / "gpus").read_text() == "all"
     threads = json.loads((tmp_path / "s/1/metrics.json").read_text())["hardware"].split()[-2]
     assert int(threads) <= max(1, os.cpu_count() // 2)
     alone = train("model=mf", "train.epochs=2").folder
@@ -106,6 +107,25 @@ def test_a_stopped_command_ends_its_job_and_does_not_fail_it(sweep, tmp_path, st
     assert command.returncode == (-9 if stop == "kill" else 130)
     assert "Traceback" not in said
     assert "interrupted" in Report.of(tmp_path / "s").problems[0].cause
+
+
+@pytest.mark.parametrize(
+    ("own", "options", "seen"),
+    [
+        ("2,3", "", "2,3"),
+        ("", "", ""),
+        ("2,3", "hydra.launcher.gpus_per_node=1", "2"),
+        ("2,3", "+hydra.job.env_set.CUDA_VISIBLE_DEVICES=7", "as in the job"),
+    ],
+)
+def test_submitit_local_shows_the_commands_own_gpus(monkeypatch, own, options, seen):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", own)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    config = hydra_config("hydra/launcher=submitit_local", *options.split())
+    launch = launchers.share_machine(config, 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "as in the job")
+    launchers.show_gpus(launch, config)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == seen
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from omegaconf import DictConfig, read_write
 from torchrec_gnn.cli.imports import importing_torch
 from torchrec_gnn.cli.plugin_defaults import kind_of
 
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
 
 class Launch(NamedTuple):
     is_unseen: bool = False
@@ -19,6 +21,9 @@ class Launch(NamedTuple):
     is_muted: bool = False
     """They would, in a jumble, so they go to each job's log alone."""
     shares_gpus: bool = False
+    hides_gpus: bool = False
+    """The launcher overwrites `CUDA_VISIBLE_DEVICES`, which should be `visible_gpus`."""
+    visible_gpus: str | None = None
 
 
 def share_machine(config: DictConfig, num_jobs: int) -> Launch:
@@ -36,8 +41,27 @@ def share_machine(config: DictConfig, num_jobs: int) -> Launch:
         share = max(1, _num_cpus() // num_jobs) if is_local else None
         if threads := launcher.cpus_per_task or share:
             os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-        return Launch(is_unseen=True, shares_gpus=is_local)
+        if not is_local:
+            return Launch(is_unseen=True)
+        visible = _visible_gpus(launcher.gpus_per_node)
+        return Launch(is_unseen=True, shares_gpus=True, hides_gpus=True, visible_gpus=visible)
     return Launch()
+
+
+def show_gpus(launch: Launch, config: DictConfig) -> None:
+    """In a job's process, before anything there has asked for a GPU."""
+    if launch.hides_gpus and VISIBLE_GPUS not in config.hydra.job.env_set:
+        os.environ.pop(VISIBLE_GPUS, None)
+        if launch.visible_gpus is not None:
+            os.environ[VISIBLE_GPUS] = launch.visible_gpus
+
+
+def _visible_gpus(limit: int | None) -> str | None:
+    """The command's own, or the first `limit` of them."""
+    visible = os.environ.get(VISIBLE_GPUS)
+    if limit is None:
+        return visible
+    return ",".join(map(str, range(limit)) if visible is None else visible.split(",")[:limit])
 
 
 def own_device(device: str, books: Path) -> str:

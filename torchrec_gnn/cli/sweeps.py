@@ -16,7 +16,7 @@ from hydra.core.override_parser.types import Override
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from torchrec_gnn.cli.launchers import Launch, share_machine
+from torchrec_gnn.cli.launchers import Launch, share_machine, show_gpus
 from torchrec_gnn.cli.ledger import Ledger, Outcome
 from torchrec_gnn.cli.plugin_defaults import apply_defaults, as_typed, kind_of
 from torchrec_gnn.errors import InputError
@@ -43,6 +43,8 @@ class Sweep(Callback):
 
     def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
         Sweep.current = self if hasattr(self, "ledger") else None
+        if Sweep.current:
+            show_gpus(self.launch, config)
 
     def _prepare(self, config: DictConfig) -> None:
         apply_defaults(config)

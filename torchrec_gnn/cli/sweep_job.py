@@ -72,7 +72,8 @@ def _work(
 
     reuse_freed_memory()
     setup_globals()
-    HydraConfig.instance().cfg = whole = OmegaConf.create(config | {"hydra": hydra})
+    whole: Any = OmegaConf.create(config | {"hydra": hydra})
+    HydraConfig.instance().cfg = whole
     configure_log(whole.hydra.job_logging, whole.hydra.verbose)
     with muted() if sweep.launch.is_muted else nullcontext():
         return attempt(job, config, sweep, record)

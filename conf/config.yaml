@@ -10,7 +10,7 @@ defaults:
   - override hydra/hydra_logging: stderr
 
 data_root: null  # where named data sets are, or are downloaded to; null is the user's cache
-protocol: validation  # validation, refit, final or paper
+protocol: auto  # final for your own log outside a sweep, else validation; or refit or paper
 seed: 0
 device: auto
 trust: false  # let train.resume import that run's classes from outside this package

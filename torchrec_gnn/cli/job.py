@@ -17,6 +17,7 @@ from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
 from torchrec_gnn.cli.torchrun import Stopped, is_distributed, is_follower, joined, own_rank
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import settled
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError, RankLostError
 from torchrec_gnn.files import LOG
@@ -105,7 +106,7 @@ def _refuse_too_large(
         with torch.device("meta"):
             outline = build_model(job.model, dataset, str(device))
         if outline.has_vectors:
-            settings = job.protocol, job.seed, job.train, job.eval
+            settings = settled(job.protocol, dataset), job.seed, job.train, job.eval
             check_memory(Recipe(dataset, outline, loss, sampler, *settings), device)
 
 
@@ -144,6 +145,8 @@ class JobTracker(WandbTracker):
         self.job_config, self.job_folder, self.trim = config, folder, Trimmer()
 
     def start(self, recipe: dict[str, Any]) -> None:
+        for config in self.job_config, self.config or {}:
+            config["protocol"] = recipe["protocol"]  # what "auto" came to
         keep_config(self.job_config, self.job_folder)
         self.name_data(recipe["data"]["fingerprint"])
         super().start(recipe)

@@ -66,7 +66,9 @@ def _visible_gpus(limit: int | None) -> str | None:
 
 def own_device(device: str, books: Path) -> str:
     """Spreads the processes over the GPUs, unless `device` names one."""
-    if device in ("auto", "cuda") and (count := _num_gpus(device)) > 1:
+    from torchrec_gnn.devices import why_unusable  # imports torch
+
+    if device in ("auto", "cuda") and (count := _num_gpus(device)) > 1 and not why_unusable():
         return f"cuda:{_seat(books)[0] % count}"
     return device
 

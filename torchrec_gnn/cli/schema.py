@@ -1,7 +1,7 @@
 """Checks a job's config, and builds the parts that it names."""
 
 import inspect
-from typing import Any
+from typing import Any, Literal
 
 from hydra.utils import get_object
 
@@ -24,7 +24,7 @@ class JobConfig(Settings):
     """What the loss's config offers to the others', by interpolation."""
     choices: dict[str, str | None]
     data_root: Folder | None
-    protocol: Protocol
+    protocol: Protocol | Literal["auto"]
     seed: Seed
     device: str
     trust: bool = False

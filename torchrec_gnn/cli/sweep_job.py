@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 def run_in_sweep(composed: DictConfig, sweep: Sweep) -> float | None:
     hydra, ledger, refusal = HydraConfig.get(), sweep.ledger, None
+    if composed.protocol == "auto":  # a sweep only compares, and so has no use for the last fit
+        composed.protocol = "validation"
     try:
         kept = with_absolute_paths(config := job_config(composed))
     except (InputError, OmegaConfBaseException) as error:  # it still needs a folder, to say so in

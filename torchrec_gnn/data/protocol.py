@@ -22,6 +22,12 @@ class Plan(NamedTuple):
     test: Tensor
 
 
+def settled(protocol: Protocol | Literal["auto"], dataset: Dataset) -> Protocol:
+    if protocol != "auto":
+        return protocol
+    return "final" if dataset.is_own_log else "validation"
+
+
 def plan(dataset: Dataset, protocol: Protocol) -> Plan:
     valid, test = dataset.valid, dataset.test
     if dataset.split == "time":  # a user who is new has nothing to be recommended by

@@ -165,7 +165,10 @@ def published_dataset(
     if name not in SOURCES:
         raise OptionError(f"name={name!r}: should be one of {', '.join(SOURCES)}")
     source, by_time = SOURCES[name], _by_time(name, split, ties)
-    root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
+    try:
+        root = root or platformdirs.user_cache_path("torchrec_gnn") / "data"
+    except RuntimeError:
+        raise InputError(f"there is no home folder to keep {name} in; set data_root") from None
     folder = root.expanduser() / source.folder
     if _missing(source, folder):  # otherwise the folder need not be writable
         try:

@@ -36,6 +36,8 @@ def subtitle(board: Board) -> str:
         )
     if (popularity := facts.get(f"popularity/{board.metric}")) is not None:
         sentences.append(f"Recommending popular items gives {popularity:.4f} on test")
+    if (recent := facts.get(f"recent_popularity/{board.metric}")) is not None:
+        sentences[-1] += f", and recently popular ones {recent:.4f}"
     sources = (entry.published.source for entry in board.entries if entry.published)
     if has_published(board):
         sentences.append(f"Published: {', '.join(dict.fromkeys(sources))}")

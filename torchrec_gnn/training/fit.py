@@ -2,13 +2,14 @@
 
 import time
 from contextlib import nullcontext
+from typing import Literal
 
 import torch
 from pydantic import InstanceOf
 
 from torchrec_gnn.claim import claim
 from torchrec_gnn.data import Dataset
-from torchrec_gnn.data.protocol import Protocol
+from torchrec_gnn.data.protocol import Protocol, settled
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import METRICS, MODEL
@@ -35,7 +36,7 @@ def fit(
     loss: Loss | None = None,
     sampler: Sampler | None = None,
     *,
-    protocol: Protocol = "validation",
+    protocol: Protocol | Literal["auto"] = "auto",
     seed: Seed = 0,
     device: str | torch.device = "auto",
     train: TrainSettings | None = None,
@@ -52,6 +53,8 @@ def fit(
         loss: Defaults to `BPR()`, and for `Hybrid` and `CosineGCN` to `HistorySoftmax()`, which
             brings its own defaults for `sampler` and `train`.
         sampler: Defaults to `UniformSampler()`.
+        protocol: "auto" is "final" for your own log, so that the model ends on all pairs, and
+            "validation" for a benchmark.
         train: `TrainSettings`, or a dict of them.
         eval: `EvalSettings`, or a dict of them.
         folder: Where checkpoints and results go. Without it, nothing is written.
@@ -60,7 +63,7 @@ def fit(
     """
     eval, tracker, start = eval or EvalSettings(), tracker or Tracker(), time.perf_counter()
     loss, sampler, train = completed(model, loss, sampler, train)
-    recipe = Recipe(dataset, model, loss, sampler, protocol, seed, train, eval)
+    recipe = Recipe(dataset, model, loss, sampler, settled(protocol, dataset), seed, train, eval)
     ranks = Ranks.of_default_group() if distributed else ALONE
     folder, tracker = (None, Tracker()) if ranks.rank else (folder and folder.expanduser(), tracker)
     with nullcontext() if folder is None else claim(folder, train.resume):
@@ -80,7 +83,7 @@ def fit(
             result = run.execute(tracker)
             result.metrics["time/run_s"] = time.perf_counter() - start
             if folder is not None:
-                save_run(folder, recipe, run.graph, run.dataset, result.metrics)
+                save_run(folder, recipe, run.graph, run.dataset, result.metrics, run.tested_weights)
                 result.write(folder)
         except BaseException:
             tracker.finish(None, None)

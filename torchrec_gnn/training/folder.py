@@ -47,6 +47,8 @@ class Checkpoints:
 
 def check_same_recipe(run: Path, saved: dict[str, Any], recipe: dict[str, Any]) -> None:
     before, now = LATER_SETTINGS | flat(saved), flat(recipe)
+    if {before["protocol"], now["protocol"]} == {"validation", "final"}:  # the same until the test
+        del before["protocol"]
     for key in before:
         if key not in FREE_ON_RESUME and before[key] != now.get(key, before[key]):
             raise InputError(

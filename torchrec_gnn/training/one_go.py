@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 class OneGo:
     """It has no epochs and no checkpoint, so to resume it is to run it again."""
 
+    tested_weights = None  # they can be large, and are computed again when needed
+
     def __init__(self, recipe: Recipe, device: torch.device, ranks: Ranks = ALONE) -> None:
         self.ranks = ranks
         self.recipe, self.dataset, self.device = recipe, recipe.dataset, device

@@ -61,6 +61,8 @@ class Run:
         self, recipe: Recipe, device: torch.device, folder: Path | None, ranks: Ranks = ALONE
     ) -> None:
         self.recipe, self.device, self.ranks = recipe, device, ranks
+        self.tested_weights: dict[str, Tensor] | None = None
+        """Under `final`, where they are not the ones that the model ends with."""
         self.checkpoints = Checkpoints(folder, recipe.describe())
         resume = recipe.train.resume
         if resume is not None and died_before_saving(resume):
@@ -95,6 +97,7 @@ class Run:
             result = self._test(best, history)
             result.metrics.update(validation_sample(evaluator, self.plan))
             if self.recipe.protocol == "final":
+                self.tested_weights = self._as_tuned(best.weights)
                 self._refit(best.path, tuned)
             self.trainer.learnt.eval()
             return result
@@ -177,6 +180,11 @@ class Run:
         self.recipe.model.eval().finish(self.graph)
         self.recipe.model.load_state_dict(tuned, strict=False)
 
+    def _as_tuned(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Tuning changes only buffers, so the parameters need no second copy."""
+        buffers = self.trainer.learnt.named_buffers()
+        return weights | {n: part.to("cpu", copy=True) for n, part in buffers if n in weights}
+
     def _test(self, best: Selection, history: list[dict[str, float]]) -> Result:
         recipe = self.recipe
         epoch_s = [row["time/epoch_s"] for row in history if "time/epoch_s" in row]
@@ -229,7 +237,8 @@ class Run:
                 recipe.model.to(self.device).start_from(graph)
                 reset_submodules(nn.ModuleList([recipe.loss.cpu()]))
             if self._warm_start is not None:
-                self._warm_start.copy_into(recipe.model, recipe.loss)
+                is_tested = recipe.protocol != "final" or pairs is self.plan.train
+                self._warm_start.copy_into(recipe.model, recipe.loss, is_tested)
         parts = recipe.model, recipe.loss, recipe.sampler
         return Trainer(*parts, graph, recipe.train, recipe.seed, self.ranks)
 

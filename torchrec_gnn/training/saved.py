@@ -1,5 +1,6 @@
 """A finished run in one file, which needs neither the data nor the config that made it."""
 
+import copy
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from torchrec_gnn.graph import Graph
 from torchrec_gnn.losses import Loss
 from torchrec_gnn.models import GraphRecommender, Hybrid
 from torchrec_gnn.options import Described
-from torchrec_gnn.scores import Cosine, Dot
+from torchrec_gnn.scores import Cosine, Dot, Score
 from torchrec_gnn.tensor_files import read_run, save_tensors
 from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.settings import EvalSettings
@@ -38,6 +39,8 @@ class SavedRun:
     """None in format 1."""
     recalls: dict[str, float] = field(default_factory=dict)
     """As in `metrics.json`, from format 3 on."""
+    tested_weights: dict[str, Tensor] | None = field(default=None, repr=False)
+    """Under `final`, from format 4 on: those of the model and loss that the test was of."""
 
     @staticmethod
     def of(saved: dict[str, Any], trust: bool) -> SavedRun:
@@ -45,7 +48,7 @@ class SavedRun:
         recipe = saved["recipe"]
         model, loss = (_rebuild(recipe[part], trust) for part in ("model", "loss"))
         _learnt(model, loss).eval().load_state_dict(saved["weights"])
-        outcome = saved.get("best_epoch"), saved.get("recalls", {})
+        outcome = saved.get("best_epoch"), saved.get("recalls", {}), saved.get("tested_weights")
         return SavedRun(model, loss, from_plain(saved["dataset"]), recipe, *outcome)
 
     def graph(self, device: torch.device | str = "cpu") -> Graph:
@@ -62,33 +65,50 @@ class SavedRun:
         self, ks: Sequence[int] | None = None, device: str = "cpu", all_users: bool = False
     ) -> dict[str, Any]:
         """Tests the model again, by default at the run's own cut-offs and on its own sample of
-        users. As in `metrics.json`.
+        users. As in `metrics.json`, so under `final` it is the model from before the last fit.
         """
-        if self.recipe["protocol"] == "final":
-            raise InputError(
-                "under protocol=final the saved model learnt the test pairs too, so it cannot be "
-                "tested. Its metrics.json has the test from before that"
-            )
         settings = self.recipe["eval"] | ({"test_users": None} if all_users else {})
         if ks is not None:
             ks = [ks] if isinstance(ks, int) else list(ks)
             settings = settings | {"ks": ks, "monitor": f"recall@{ks and ks[0]}"}
-        graph = self.graph(chosen := choose_device(device))
-        tested = self.model.to(chosen), self.loss.ranking_score.to(chosen), graph
+        tested = self._tested(choose_device(device))
         metrics, _ = measure(
             *tested, self.dataset, self.recipe["protocol"], EvalSettings(**settings)
         )
         return metrics if self.best_epoch is None else metrics | {"best_epoch": self.best_epoch}
 
+    def _tested(self, device: torch.device) -> tuple[GraphRecommender, Score, Graph]:
+        if self.recipe["protocol"] != "final":
+            return self.model.to(device), self.loss.ranking_score.to(device), self.graph(device)
+        if self.model.has_vectors and self.tested_weights is None:
+            raise InputError(
+                "this protocol=final run is from a release that kept only the model that learnt "
+                "the test pairs too, so it cannot be tested. Its metrics.json has the test"
+            )
+        model, loss = copy.deepcopy((self.model, self.loss))
+        learnt = _learnt(model, loss).to(device)
+        graph = self.dataset.graph_on(device, self.dataset.train)
+        if self.tested_weights is None:
+            model.start_from(graph)
+        else:
+            learnt.load_state_dict(self.tested_weights)
+        return model, loss.ranking_score, graph
+
 
 def save_run(
-    folder: Path, recipe: Recipe, graph: Graph, dataset: Dataset, metrics: dict[str, Any]
+    folder: Path,
+    recipe: Recipe,
+    graph: Graph,
+    dataset: Dataset,
+    metrics: dict[str, Any],
+    tested_weights: dict[str, Tensor] | None,
 ) -> None:
     model, learnt = recipe.model, _learnt(recipe.model, recipe.loss)
     weights = {name: weight.cpu() for name, weight in learnt.state_dict().items()}
     content = {
         "recipe": recipe.describe(),
         "weights": weights,
+        "tested_weights": tested_weights,
         "best_epoch": metrics["best_epoch"],
         "recalls": {
             key: value

@@ -24,6 +24,8 @@ class WarmStart:
         self.run, self.dataset = run, dataset
         saved = read_run(run)
         self.recipe, self.weights = saved["recipe"], saved["weights"]
+        # Under `final`, the saved model learnt all pairs, and would leave none to hold out.
+        self.tested_weights = saved.get("tested_weights")
         self.earlier = from_plain(saved["dataset"])
         self.positions = {
             side: _names(dataset, side).find(_names(self.earlier, side).ids)
@@ -45,7 +47,8 @@ class WarmStart:
             )
         pairs, size = today.all_pairs, today.num_items
         keys = as_keys(pairs, size)
-        learnt = self._today(torch.cat([plan(earlier, source).final_train, earlier.inherited], 1))
+        learnt = earlier.train if self.tested_weights else plan(earlier, source).final_train
+        learnt = self._today(torch.cat([learnt, earlier.inherited], 1))
         is_learnt = np.isin(keys, as_keys(learnt, size))
         marks = {name: np.isin(keys, as_keys(getattr(today, name), size)) for name in SPLITS}
         if today.split == earlier.split == "random":
@@ -72,13 +75,16 @@ class WarmStart:
         return pairs[:, (pairs >= 0).all(0)]
 
     @torch.no_grad()
-    def copy_into(self, model: GraphRecommender, loss: Loss) -> None:
+    def copy_into(self, model: GraphRecommender, loss: Loss, is_tested: bool) -> None:
         """Rows go by id, and new ones keep their start. The other weights go to the same class."""
+        weights = (is_tested and self.tested_weights) or self.weights
         parameters = dict(model.named_parameters())
         tables = {n: side for n, side in model.rows.items() if len(parameters.get(n, ()))}
         is_same = self.recipe["model"]["_target_"] == model.describe()["_target_"]
         width = model.describe().get("embedding_dim")
-        copied = [n for n, side in tables.items() if self._copy_rows(n, parameters[n], side, width)]
+        copied = [name for name in tables if len(weights.get(f"model.{name}", ()))]
+        for name in copied:
+            self._copy_rows(name, weights[f"model.{name}"], parameters[name], tables[name], width)
         if not (copied or (is_same and not tables)):
             self._refuse(f"it and {type(model).__name__} have no table in common")
         counts = self.earlier.num_users, self.earlier.num_items
@@ -88,16 +94,16 @@ class WarmStart:
             # might be one, with its rows in another order.
             is_ours = type(part).__module__.startswith("torchrec_gnn.models.")
             for name, weight in part.state_dict().items():
-                given = self.weights.get(f"{prefix}.{name}")
+                given = weights.get(f"{prefix}.{name}")
                 fits = given is not None and given.shape == weight.shape and name not in tables
                 fits = fits and name not in model.fitted
                 if fits and (is_ours or not (given.dim() and len(given) in counts)):
                     weight.copy_(given)
 
-    def _copy_rows(self, name: str, table: Tensor, side: str, own_width: int | None) -> bool:
-        given, positions = self.weights.get(f"model.{name}"), self.positions[side]
-        if given is None or not len(given):
-            return False
+    def _copy_rows(
+        self, name: str, given: Tensor, table: Tensor, side: str, own_width: int | None
+    ) -> None:
+        positions = self.positions[side]
         if given.shape[1:] != table.shape[1:]:
             if (width := self.recipe["model"].get("embedding_dim")) != own_width:
                 self._refuse(f"that run has model.embedding_dim={width}, and this one {own_width}")
@@ -107,7 +113,6 @@ class WarmStart:
             shared = min(given.size(1), table.size(1))
             given, table = given[:, :shared], table[:, :shared]
         table[positions[positions >= 0]] = given[positions >= 0].to(table.device)
-        return True
 
     def _refuse(self, problem: str) -> NoReturn:
         raise InputError(f"train.init_from={self.run}: {problem}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,8 @@ from torchrec_gnn.scores import Score
 from torchrec_gnn.training.settings import EvalSettings
 
 log = logging.getLogger(__name__)
+
+RECENT_SHARE = 0.1
 
 
 def measure(
@@ -56,17 +59,21 @@ def measure(
         **prefixed("test", test),
         **prefixed("vectors", alone),
         **prefixed("popularity", evaluator.of_popularity(graph.item_degree)),
+        **prefixed("recent_popularity", _recent_popularity(evaluator, dataset, pairs)),
         **prefixed("item_to_item", related),
         "protocol": protocol,
         "chosen_on": "test" if protocol == "paper" else "hold-out",
         "time/eval_s": eval_s,
         "model/parameters": sum(weight.numel() for weight in model.parameters()),
         "data/name": dataset.name,
+        "data/split": dataset.split,
         **prefixed("data", dataset.counts),
         "data/users": dataset.num_users,
         "data/items": dataset.num_items,
         "data/train": pairs.final_train.size(1),
         "data/test": pairs.test.size(1),
+        "data/test_new_items": int((graph.item_degree.cpu()[pairs.test[1]] == 0).sum()),
+        "data/users_new": _new_users(dataset),
         "data/users_tested": len(evaluator.users),
         "data/users_tested_cold": int((graph.user_degree[evaluator.users] == 0).sum()),
         "data/users_skipped": dataset.num_users - testable,
@@ -74,6 +81,25 @@ def measure(
         **{f"data/{name}": value for name, value in dataset.fingerprints.items() if value},
     }
     return metrics, breakdown
+
+
+def _recent_popularity(evaluator: Evaluator, dataset: Dataset, pairs: Plan) -> dict[str, float]:
+    """By the latest pairs before the test, and among equals by all before it."""
+    if dataset.split != "time" or dataset.times is None:
+        return {}
+    items = pairs.masked_at_test[1]
+    times = dataset.values_of(dataset.times, pairs.masked_at_test)
+    is_recent = times >= np.quantile(times.numpy(), 1 - RECENT_SHARE, method="higher")
+    recent, ever = (own.bincount(minlength=dataset.num_items) for own in (items[is_recent], items))
+    return evaluator.of_popularity((recent * (len(items) + 1) + ever).to(evaluator.users.device))
+
+
+def _new_users(dataset: Dataset) -> int:
+    """Those who have test pairs, and are left out for want of a training pair."""
+    has_pairs, is_trained = (
+        own[0].bincount(minlength=dataset.num_users) > 0 for own in (dataset.test, dataset.train)
+    )
+    return int((has_pairs & ~is_trained).sum()) if dataset.split == "time" else 0
 
 
 def evaluate(

@@ -1,4 +1,4 @@
-"""Runs the GPU's tests where there is none, and shows that the pretence is strict."""
+"""Runs the GPU's tests where there is none."""
 
 import subprocess
 import sys

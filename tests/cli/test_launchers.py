@@ -148,6 +148,9 @@ def test_joblib_gets_a_worker_per_gpu_or_core(monkeypatch, gpus, jobs, options, 
 
 def test_workers_take_the_gpus_in_turn_and_keep_them(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("torchrec_gnn.devices.why_unusable", lambda: "its driver is too old")
+    assert launchers.own_device("auto", tmp_path) == "auto"
+    monkeypatch.setattr("torchrec_gnn.devices.why_unusable", lambda: None)
     seats, devices = [], []
     for _ in range(3):
         launchers._seat.cache_clear()  # as in a new process

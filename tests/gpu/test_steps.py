@@ -140,3 +140,18 @@ def test_a_sampler_that_changes_the_users_gets_their_whole_histories():
     table = model.item_embedding.weight.cpu()
     expected = [table[list({1, 2, 3, 4} - {own})].mean(0) for own in batch.positives.tolist()]
     torch.testing.assert_close(model(graph, batch).final.user.cpu(), torch.stack(expected))
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(3),
+        lambda x: torch.ones(3)[x.long()],
+        lambda x: torch.rand(3, device=x.device, generator=torch.Generator()),
+        lambda x: x.numpy(),
+    ],
+)
+def test_a_pretended_gpu_refuses_what_a_real_one_does(mistake):
+    mistake(torch.zeros(3))
+    with pytest.raises((RuntimeError, TypeError), match=r"cuda|generator"):
+        mistake(torch.zeros(3, device="cuda"))

@@ -1,5 +1,6 @@
 """The package as an outsider installs it. Its dependencies are borrowed from this environment."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -89,5 +90,17 @@ def test_an_installed_copy_trains(tmp_path, route):
 
     where = run(home / "bin/python", "-c", "import torchrec_gnn.conf as c; print(c)", cwd=tmp_path)
     assert str(home) in where.stdout
-    options = "experiment=lightgcn_gowalla", "dataset=demo", "train.epochs=1"
-    assert "popularity" in run(home / "bin/torchrec-gnn", "train", *options, cwd=tmp_path).stdout
+    rows = [f"u{n % 9},i{n % 20},g{n % 20 // 5}" for n in range(90)]
+    (tmp_path / "log.csv").write_text("\n".join(["user,item,genre", *rows]))
+    (tmp_path / "items.csv").write_text("\n".join(["user,item,genre", *rows[:20]]))
+    options = {
+        "wheel": "experiment=lightgcn_gowalla dataset=demo",
+        "git": "model=pinsage dataset=file dataset.path=log.csv dataset.item_table=items.csv "
+        "dataset.features=genre",
+    }[route]
+    commands = f"train {options} train.epochs=1 hydra.run.dir=run", "recommend run --all -k 1"
+    trained, served = (run(home / "bin/torchrec-gnn", *c.split(), cwd=tmp_path) for c in commands)
+    assert "popularity" in trained.stdout
+    assert served.stdout.startswith("user,rank,item")
+    # Such as torch.jit's, that on sparse invariants, and nanobind's at exit.
+    assert not re.search("warning|leaked", trained.stderr + served.stderr, re.IGNORECASE)

@@ -62,7 +62,7 @@ def test_a_format_3_sweep_is_reported_and_extended(train, command, format_3):
     assert f"{recorded:.4f}" in command("report", "sweep").out
     options = (
         "dataset=file dataset.path=log.csv model.embedding_dim=4 eval.ks=[5] eval.monitor=recall@5 "
-        "dataset.split=random train.epochs=5 train.lr=0.05 model=mf,lightgcn,ngcf"
+        "train.epochs=5 train.lr=0.05 model=mf,lightgcn,ngcf"
     )
     again = train("-m", *options.split(), into="sweep")
     assert (again.code, again.err.count("Skipping")) == (0, 2)

@@ -95,7 +95,7 @@ def test_evaluate_repeats_the_test_and_writes_nothing(command, run):
     assert again | {"time/eval_s": 0} == {key: recorded[key] for key in again} | {"time/eval_s": 0}
     other = json.loads(command("evaluate", run, "-k", 1, 8, "--json").out)
     assert other["test/recall@1"] < other["test/recall@8"] == 1
-    assert "protocol=validation: epoch 2" in command("evaluate", run).out
+    assert "protocol=final: epoch 2" in command("evaluate", run).out
     assert command("export", run, "--output", run).code == 0
     assert before == {file: file.read_bytes() for file in before}
 

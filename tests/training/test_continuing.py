@@ -145,6 +145,12 @@ def test_resuming_resolves_nothing_in_the_config(train, monkeypatch):
     assert "hunter2" not in (train("train.resume=theirs").folder / "config.yaml").read_text()
 
 
+def as_in_format_3(run):
+    saved = torch.load(run / "model.pt")
+    del saved["tested_weights"]
+    torch.save(saved, run / "model.pt")
+
+
 def test_the_final_model_learns_every_pair(tmp_path):
     data, settings = clusters(), {"epochs": 10, "lr": 0.01}
     tested, final = (
@@ -157,6 +163,7 @@ def test_the_final_model_learns_every_pair(tmp_path):
     same = {"epochs": final["best_epoch"], "lr": 0.01}
     fit(model := MF(120, 80), by_hand, train=same, eval={"every": 99}, protocol="paper")
     torch.testing.assert_close(load_run(tmp_path / "final").model.state_dict(), model.state_dict())
+    as_in_format_3(tmp_path / "final")
     with pytest.raises(InputError, match="learnt the test pairs too"):
         load_run(tmp_path / "final").evaluate()
 
@@ -194,7 +201,7 @@ def test_a_warm_start_carries_rows_by_id(tmp_path, name):
             assert torch.equal(warm[key][row], earlier.get(id_, fresh[key][row])), (key, id_)
 
 
-@pytest.mark.parametrize("protocol", ["validation", "refit", "final"])
+@pytest.mark.parametrize("protocol", ["validation", "refit", "final", "final of format 3"])
 def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
     yesterday, today = two_days()
     old, new = tmp_path / "old", tmp_path / "new"
@@ -202,12 +209,14 @@ def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
         MF(yesterday.num_users, yesterday.num_items),
         yesterday,
         train={"epochs": 1},
-        protocol=protocol,
+        protocol=protocol.split()[0],
         folder=old,
     )
+    if protocol == "final of format 3":
+        as_in_format_3(old)
     model = MF(today.num_users, today.num_items)
-    fit(model, today, train={"epochs": 1, "init_from": old}, folder=new)
-    part = {"validation": "train", "refit": "train_and_valid", "final": "all_pairs"}[protocol]
+    fit(model, today, train={"epochs": 1, "init_from": old}, protocol="validation", folder=new)
+    part = {"refit": "train_and_valid", "final of format 3": "all_pairs"}.get(protocol, "train")
     learnt, used = id_pairs(yesterday, part), load_run(new).dataset
     assert id_pairs(today, "test") & learnt
     known = id_pairs(yesterday, "all_pairs")
@@ -216,7 +225,13 @@ def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
         assert id_pairs(used, split) == (kept | (id_pairs(today, split) - known)) - learnt
     assert id_pairs(used, "all_pairs") == id_pairs(today, "all_pairs")
     shutil.rmtree(old)
-    fit(model, today, train={"epochs": 2, "init_from": old, "resume": new}, folder=new)
+    fit(
+        model,
+        today,
+        train={"epochs": 2, "init_from": old, "resume": new},
+        protocol="validation",
+        folder=new,
+    )
     assert load_run(new).dataset.fingerprint == used.fingerprint
 
 
@@ -226,7 +241,7 @@ def test_a_chain_of_warm_starts_remembers_what_was_learnt(tmp_path):
         fit(model, data, folder=tmp_path / folder, **options)
 
     first, other = clusters(), clusters(seed=1)
-    start(first, "a", train={"epochs": 0}, protocol="final")
+    start(first, "a", train={"epochs": 0}, protocol="refit")
     start(other, "b", train={"epochs": 0, "init_from": tmp_path / "a"})
     with pytest.raises(InputError, match="no others are left"):
         start(first, "c", train={"epochs": 0, "init_from": tmp_path / "b"})

@@ -149,7 +149,9 @@ def test_the_cached_graph_lies_in_its_file(isolated_cache):
 
 
 def test_older_runs_count_as_having_the_later_settings_defaults(train):
-    assert LATER_SETTINGS.items() <= flat(job().model_dump()).items()
+    assert (
+        LATER_SETTINGS.items() <= flat(job("dataset=file", "dataset.path=x").model_dump()).items()
+    )
     data = "dataset=file", f"dataset.path={TINY / 'data'}"
     refused = train(f"train.resume={TINY}", *data, "train.route=sampled")
     assert "it has train.route=full, not sampled" in refused.err

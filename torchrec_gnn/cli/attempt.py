@@ -49,7 +49,7 @@ def _revisit(job: Job, config: dict[str, Any], sweep: Sweep) -> tuple[str, dict[
     then = {"fingerprint": job.metrics["data/fingerprint"]} | job.record.get("data", {})
     if not then.items() <= build("dataset", settings.dataset).fingerprints.items():
         raise InputError(
-            f"the data has changed since this job finished in {job.folder}. "
+            f"the data has changed, or its split has, since this job finished in {job.folder}. "
             "Choose another hydra.sweep.dir for the new data"
         )
     log.info(f"Skipping it, as it has finished in {job.folder}")

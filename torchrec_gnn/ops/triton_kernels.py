@@ -51,8 +51,8 @@ class Segments(NamedTuple):
         firsts = (counts.cumsum(0) - counts).repeat_interleave(counts)
         starts = indptr[rows] + (torch.arange(len(rows), device=rows.device) - firsts) * MAX_SEGMENT
         ends = torch.minimum(starts + MAX_SEGMENT, indptr[rows + 1])
-        spans = (part.to(indptr.dtype) for part in (rows, starts, ends))
-        return Segments(*spans, order[counts > 1], int(counts[counts > 1].sum()))
+        rows, starts, ends = (part.to(indptr.dtype) for part in (rows, starts, ends))
+        return Segments(rows, starts, ends, order[counts > 1], int(counts[counts > 1].sum()))
 
 
 def spmm(matrix: Bags, x: Tensor, rows: Tensor | None = None) -> Tensor:

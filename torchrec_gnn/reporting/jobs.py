@@ -101,9 +101,13 @@ def key_of(override: str) -> str:
 
 def decisive(config: dict[str, Any], swept: Collection[str]) -> dict[str, Any]:
     """The values that tell one job from another. Sweeping an incidental key makes it one."""
+    values = flat(config)
+    # For a file without times the two are the same. With times, the data's fingerprint differs.
+    if "dataset.path" in values and "dataset.split" not in swept:
+        values |= {"dataset.split": "random"} if values.get("dataset.split") == "auto" else {}
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
-        for key, value in flat(config).items()
+        for key, value in values.items()
         if key in swept or not (key in INCIDENTAL or key.partition(".")[0] in INCIDENTAL)
         if (key, value) not in LATER_SETTINGS.items()
     }

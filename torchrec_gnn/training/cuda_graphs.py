@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -60,7 +60,7 @@ class GraphedStep:
                 if key not in self.captured or not self.has_room():
                     self.captured[key] = None
                     return self._warm_up(step, batch)
-                inputs = {name: part.clone() for name, part in tensors.items()}
+                inputs: dict[str, Any] = {name: part.clone() for name, part in tensors.items()}
                 graph, terms = self._capture(step, replace(batch, **inputs))
                 captured = self.captured[key] = Captured(graph, list(inputs.values()), terms)
             torch._foreach_copy_(captured.inputs, list(tensors.values()))

@@ -1,6 +1,7 @@
 """Runs that go on: after a crash, from an older release, on all the data, or on tomorrow's."""
 
 import json
+import os
 import random
 import resource
 import shutil
@@ -43,6 +44,61 @@ def test_a_run_killed_at_any_moment_resumes(train, tmp_path):
     assert_same_weights(whole.folder, "run")
 
 
+def early_moments(folder, monkeypatch, run):
+    """A copy of the folder in each state that it has up to the first checkpoint."""
+    copies = {}
+
+    def copying(function):
+        def call(*arguments, **options):
+            if folder.exists() and not (folder / "checkpoint.pt").exists():
+                files = {
+                    p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()
+                }
+                copies[frozenset(files)] = files
+            return function(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in "open", "replace", "fsync":
+            patch.setattr(os, name, copying(getattr(os, name)))
+        run()
+    return list(copies.values())
+
+
+def restore(folder, files):
+    shutil.rmtree(folder)
+    folder.mkdir()
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_a_kill_before_the_first_checkpoint_never_costs_the_folder(
+    train, tmp_path, monkeypatch, sweep
+):
+    options = *sweep, "model=mf", "train.epochs=1", "dataset=file", f"dataset.path={FORMAT_1}/data"
+    folder = tmp_path / "run" / ("0" if sweep else "")
+    moments = early_moments(folder, monkeypatch, lambda: train(*options))
+    whole = shutil.copytree(folder, tmp_path / "whole")
+    for files in moments:
+        restore(folder, files)
+        # Once it has said anything, a single run has its config, and needs no options.
+        is_resumed = not sweep and Path("train.log") in files
+        assert train(*(["train.resume=run"] if is_resumed else options)).code == 0, list(files)
+        assert_same_weights(whole, folder)
+    assert len(moments) > 5
+
+
+def test_a_run_killed_while_torch_is_imported_resumes(train, tmp_path):
+    (tmp_path / "torch.py").write_text("import os; os.kill(os.getpid(), 9)")
+    command = [sys.executable, "-m", "torchrec_gnn", "train", "model=mf", "train.epochs=1"]
+    assert subprocess.run([*command, "hydra.run.dir=run"]).returncode == -9
+    assert train("train.resume=run").code == 0
+    assert type(load_run("run").model) is MF
+
+
 def test_a_run_that_meets_a_full_disk_resumes(train):
     train("model=mf", "train.epochs=3", "device=cpu")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -83,8 +139,16 @@ def test_resuming_calls_nothing_foreign_without_trust(train, tmp_path, target):
 def test_resuming_resolves_nothing_in_the_config(train, monkeypatch):
     monkeypatch.setenv("SECRET", "hunter2")
     config = train("train.epochs=1", into="theirs").folder / "config.yaml"
-    config.write_text(config.read_text().replace("entity: null", "entity: ${oc.env:SECRET}"))
+    config.write_text(
+        config.read_text().replace("experiment: null", "experiment: ${oc.env:SECRET}")
+    )
     assert "hunter2" not in (train("train.resume=theirs").folder / "config.yaml").read_text()
+
+
+def as_in_format_3(run):
+    saved = torch.load(run / "model.pt")
+    del saved["tested_weights"]
+    torch.save(saved, run / "model.pt")
 
 
 def test_the_final_model_learns_every_pair(tmp_path):
@@ -99,6 +163,7 @@ def test_the_final_model_learns_every_pair(tmp_path):
     same = {"epochs": final["best_epoch"], "lr": 0.01}
     fit(model := MF(120, 80), by_hand, train=same, eval={"every": 99}, protocol="paper")
     torch.testing.assert_close(load_run(tmp_path / "final").model.state_dict(), model.state_dict())
+    as_in_format_3(tmp_path / "final")
     with pytest.raises(InputError, match="learnt the test pairs too"):
         load_run(tmp_path / "final").evaluate()
 
@@ -136,7 +201,7 @@ def test_a_warm_start_carries_rows_by_id(tmp_path, name):
             assert torch.equal(warm[key][row], earlier.get(id_, fresh[key][row])), (key, id_)
 
 
-@pytest.mark.parametrize("protocol", ["validation", "refit", "final"])
+@pytest.mark.parametrize("protocol", ["validation", "refit", "final", "final of format 3"])
 def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
     yesterday, today = two_days()
     old, new = tmp_path / "old", tmp_path / "new"
@@ -144,12 +209,14 @@ def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
         MF(yesterday.num_users, yesterday.num_items),
         yesterday,
         train={"epochs": 1},
-        protocol=protocol,
+        protocol=protocol.split()[0],
         folder=old,
     )
+    if protocol == "final of format 3":
+        as_in_format_3(old)
     model = MF(today.num_users, today.num_items)
-    fit(model, today, train={"epochs": 1, "init_from": old}, folder=new)
-    part = {"validation": "train", "refit": "train_and_valid", "final": "all_pairs"}[protocol]
+    fit(model, today, train={"epochs": 1, "init_from": old}, protocol="validation", folder=new)
+    part = {"refit": "train_and_valid", "final of format 3": "all_pairs"}.get(protocol, "train")
     learnt, used = id_pairs(yesterday, part), load_run(new).dataset
     assert id_pairs(today, "test") & learnt
     known = id_pairs(yesterday, "all_pairs")
@@ -158,7 +225,13 @@ def test_a_warm_start_is_never_tested_on_what_it_learnt(tmp_path, protocol):
         assert id_pairs(used, split) == (kept | (id_pairs(today, split) - known)) - learnt
     assert id_pairs(used, "all_pairs") == id_pairs(today, "all_pairs")
     shutil.rmtree(old)
-    fit(model, today, train={"epochs": 2, "init_from": old, "resume": new}, folder=new)
+    fit(
+        model,
+        today,
+        train={"epochs": 2, "init_from": old, "resume": new},
+        protocol="validation",
+        folder=new,
+    )
     assert load_run(new).dataset.fingerprint == used.fingerprint
 
 
@@ -168,7 +241,7 @@ def test_a_chain_of_warm_starts_remembers_what_was_learnt(tmp_path):
         fit(model, data, folder=tmp_path / folder, **options)
 
     first, other = clusters(), clusters(seed=1)
-    start(first, "a", train={"epochs": 0}, protocol="final")
+    start(first, "a", train={"epochs": 0}, protocol="refit")
     start(other, "b", train={"epochs": 0, "init_from": tmp_path / "a"})
     with pytest.raises(InputError, match="no others are left"):
         start(first, "c", train={"epochs": 0, "init_from": tmp_path / "b"})

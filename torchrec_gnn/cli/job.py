@@ -9,6 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from torchrec_gnn.claim import claim
 from torchrec_gnn.cli.allocator import Trimmer
 from torchrec_gnn.cli.ledger import Ledger
 from torchrec_gnn.cli.logs import log_to_file
@@ -16,6 +17,7 @@ from torchrec_gnn.cli.records import job_config, keep_config
 from torchrec_gnn.cli.schema import JobConfig, build, build_model
 from torchrec_gnn.cli.torchrun import Stopped, is_distributed, is_follower, joined, own_rank
 from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.protocol import settled
 from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError, RankLostError
 from torchrec_gnn.files import LOG
@@ -25,7 +27,6 @@ from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
 from torchrec_gnn.samplers import Sampler
 from torchrec_gnn.training import WandbTracker, fit
-from torchrec_gnn.training.folder import claim
 from torchrec_gnn.training.memory import check_memory
 from torchrec_gnn.training.recipe import Recipe
 from torchrec_gnn.training.selection import monitored
@@ -105,7 +106,7 @@ def _refuse_too_large(
         with torch.device("meta"):
             outline = build_model(job.model, dataset, str(device))
         if outline.has_vectors:
-            settings = job.protocol, job.seed, job.train, job.eval
+            settings = settled(job.protocol, dataset), job.seed, job.train, job.eval
             check_memory(Recipe(dataset, outline, loss, sampler, *settings), device)
 
 
@@ -144,6 +145,8 @@ class JobTracker(WandbTracker):
         self.job_config, self.job_folder, self.trim = config, folder, Trimmer()
 
     def start(self, recipe: dict[str, Any]) -> None:
+        for config in self.job_config, self.config or {}:
+            config["protocol"] = recipe["protocol"]  # what "auto" came to
         keep_config(self.job_config, self.job_folder)
         self.name_data(recipe["data"]["fingerprint"])
         super().start(recipe)

@@ -16,7 +16,7 @@ from torchrec_gnn.cli.imports import freeze_objects
 
 SUITES = [
     *("epochs", "steps", "layers", "ranking", "sampling", "set_up", "loading"),
-    *("commands", "recipes", "reports", "sampled", "scaling", "floors"),
+    *("commands", "requests", "recipes", "reports", "sampled", "scaling", "floors"),
 ]
 
 
@@ -39,6 +39,10 @@ def main() -> None:
         "--suites", nargs="+", choices=SUITES, default=["epochs", "layers", "ranking"]
     )
     parser.add_argument("--models", nargs="+", choices=inputs.RECIPES, default=inputs.RECIPES)
+    served = ["lightgcn", "itemknn", "hybrid", "ease"]
+    parser.add_argument(
+        "--served", nargs="+", choices=served, default=served[:1], help="for `requests`"
+    )
     parser.add_argument("--rows", nargs="+", type=int, default=[10**7], help="for `loading`")
     parser.add_argument("--pairs", nargs="+", type=int, default=[5 * 10**7], help="for `sampled`")
     parser.add_argument("--data-root", type=Path)

@@ -25,12 +25,23 @@ def test_a_run_is_tested_and_served_as_on_the_cpu(name, tmp_path):
     for key in "test/recall@20", "test/ndcg@20", "popularity/recall@20":
         assert metrics[key] == pytest.approx(on_cpu[key], abs=ONE_HIT)
     users, items = DATA.users.ids[:5], DATA.items.ids[:40]
+    per_user, since = dict.fromkeys(users[:2], items), {users[0]: {items[0]: 3, items[1]: 1}}
+
+    def parts(found):
+        return [sum(own.values()) for own in found.because]
+
     scores = [
         [
             served.recommend(users).scores,
             served.recommend(users, candidates=items, exclude=items[:3]).scores,
             served.recommend(history=items[:3]).scores,
             served.similar_items(items[:2]).scores,
+            served.score([*users, "new"], items[:6], unknown_users="popular"),
+            served.recommend(users, candidates=per_user, exclude={users[0]: items[:9]}).scores,
+            served.recommend([users[0], "new"], history=since, unknown_users="popular").scores,
+            served.similar_users(users, exclude=users[1]).scores,
+            served.best_users(items[:2], exclude=users).scores,
+            parts(served.recommend(users[0], history=since, candidates=items[-4:], explain="all")),
         ]
         for served in (Recommender.load(tmp_path, device=device) for device in ("cpu", "cuda"))
     ]

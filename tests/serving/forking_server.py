@@ -36,9 +36,13 @@ def answers(runs):
             run.recommend(users),
             run.recommend(users, exclude=items[:9], rerank=vectors),
             run.similar_items(items[:50]),
+            run.similar_users(users[:9]),
+            run.best_users(items[0], candidates=users),
+            run.recommend(users[0], history={items[0]: 2}, explain=True),
         ]
     found.append(vectors.recommend(users, approximate=True))
     exact = [(lists.items, lists.scores.tolist()) for lists in found]
+    exact += [run.score(users, items[:100]).tolist() for run in runs.values()]
     return exact, vectors.approximate_recall(), torch.get_num_threads()
 
 

@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-import numpy as np
 import torch
 
 from torchrec_gnn.data.tables import Table, columns, open_table
@@ -59,11 +58,10 @@ def _ids(table: Table, column: str) -> Coded:
     table.refuse_where(f"coalesce({text}, '') = ''", column, "is empty")
     if not table.value("SELECT count(*) FROM rows"):
         return Coded.of([])
-    table.db.execute(f"CREATE TYPE {column}id AS ENUM (SELECT DISTINCT {text} FROM rows)")
-    found = _column(table, f"{text}::{column}id")
-    # DuckDB's order of the distinct ids differs from call to call.
-    codes, order = found.factorize()
-    return Coded(order.tolist(), torch.from_numpy(codes.astype(np.int64)))
+    distinct = f"SELECT {text} AS id FROM rows GROUP BY id ORDER BY min(rowid)"
+    table.db.execute(f"CREATE TYPE {column}id AS ENUM ({distinct})")
+    codes = _column(table, f"enum_code({text}::{column}id)::BIGINT")
+    return Coded(table.value(f"SELECT enum_range(NULL::{column}id)"), torch.from_numpy(codes))
 
 
 def _column(table: Table, expression: str) -> Any:

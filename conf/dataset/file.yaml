@@ -1,4 +1,4 @@
-# A table with a row per interaction, or a folder with train.txt, test.txt and perhaps valid.txt.
+# A table with a row per interaction, a folder of its parts, or a folder with train and test files.
 _target_: torchrec_gnn.data.file_dataset
 path: ???
 
@@ -8,6 +8,7 @@ item: null
 rating: null
 time: null
 weight: null  # null means no weights
+wide: false  # true: a row for each user and a column for each item
 
 # Reading. null detects.
 separator: null
@@ -15,6 +16,8 @@ header: null
 encoding: null
 sheet: null
 trim: null
+missing: null  # the spellings of "no id", such as ['NULL', 'NA']
+float_ids: null  # true reads 7.0 as 7
 decimal: null  # point or comma
 day_first: null
 time_format: null
@@ -31,11 +34,13 @@ ties: chance  # or order: rows with equal times follow each other as in the file
 test: 0.2
 holdout: 0.1
 seed: 0
+test_path: null  # your own split, as tables like the one at path
+valid_path: null
 
 item_table: null  # a second table, with titles and features
 item_sheet: null
 item_id: null
-title: null
+title: null  # without an item_table, a column of the log
 features: []
 
 cache: true

@@ -27,7 +27,7 @@ def items_of(data, part):
 )
 def test_a_log_with_times_is_split_by_time(tmp_path, spelling, header):
     LOG.assign(date=spelling)[::-1].to_csv(tmp_path / "log.csv", index=False, header=header)
-    data = read_log(tmp_path / "log.csv")
+    data = read_log(tmp_path / "log.csv", item=1)  # or it would be refused, as none occurs twice
     assert (data.split, items_of(data, "test")) == ("time", [*range(80, 100)])
     assert data.notes[-1] == f"Split by time: {PERIODS}."
 

@@ -30,7 +30,8 @@ def with_item_table(dataset: Dataset, settings: LogSettings) -> Dataset:
     with open_table(settings.item_table, "title", names, settings.item_sheet) as table:
         positions = _positions(table, settings)
         table.load(positions)
-        ids = number_ids(table, "item_", settings.trim)
+        # A row that the log has no item for is ignored, so no spelling here is in doubt.
+        ids = number_ids(table, "item_", settings.trim, [], settings.float_ids)
         content = [column for column in positions if column != "item_"]
         rows = ids.find(dataset.items.ids).tolist()
         table.db.register("used", pd.DataFrame({"position": rows}))
@@ -51,7 +52,9 @@ def with_item_table(dataset: Dataset, settings: LogSettings) -> Dataset:
             return [found.get(row) for row in rows]
 
         if "title" in positions:
-            dataset = replace(dataset, titles=[title or "" for title in cells("title::VARCHAR")])
+            dataset = replace(
+                dataset, titles=[title or "" for title in cells(values.as_title("title"))]
+            )
         parts = [
             _encode(
                 table.label(position),

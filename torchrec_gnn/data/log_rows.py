@@ -1,23 +1,21 @@
 """A log's rows as arrays."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from torchrec_gnn.data import plausible
 from torchrec_gnn.data.log_settings import LogSettings
 from torchrec_gnn.data.tables import Table, columns, open_table, values
 from torchrec_gnn.data.tables.ids import number_ids
+from torchrec_gnn.data.tables.reshaping import melted, unnested
 from torchrec_gnn.data.vocabulary import Vocabulary
 from torchrec_gnn.errors import InputError
 
+ROLES = "user", "item", "rating", "time", "weight"
 # Names in queries end in _, as `user` and `time` mean something to SQL.
 COMPLETE = "user_ IN (SELECT cell FROM user__ids) AND item_ IN (SELECT cell FROM item__ids)"
-# Without a header: a date, or seconds or milliseconds since 1970 for the years 1995 to 2033.
-LIKE_A_TIME = (
-    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?|(1\d|[89])\d{8}(\d{3}|\.\d+)?"
-)
 
 
 @dataclass
@@ -32,18 +30,42 @@ class Rows:
     """
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
+    titles: dict[str, str] | None = None
+    """By item, if the log has them."""
 
 
-def read_rows(source: Any, settings: LogSettings) -> Rows:
-    given = settings.user, settings.item, settings.rating, settings.time, settings.weight
+def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> Rows:
+    """A table that `is_held_out` needs only users and items, and may have each of them once."""
+    given = [getattr(settings, role) for role in (*ROLES, "title")]
     names = [name for name in given if isinstance(name, str)]
-    layout = settings.sheet, settings.separator, settings.header, settings.encoding
+    header = True if settings.wide else settings.header
+    layout = settings.sheet, settings.separator, header, settings.encoding
     with open_table(source, "user", names, *layout) as table:
+        if settings.wide and not table.is_matrix:
+            table = melted(table, settings.user)
+            settings = settings.model_copy(update={"user": None})
+        else:
+            table = unnested(table, settings.user, settings.item)
+        settings = _for_its_columns(table, settings) if is_held_out else settings
         positions = _positions(table, settings)
-        table.load({f"{role}_": position for role, position in positions.items()})
-        users, items = (number_ids(table, column, settings.trim) for column in ("user_", "item_"))
+        telling = plausible.telling_columns(table, positions, settings)
+        table.load(
+            {f"{role}_": position for role, position in positions.items()}
+            | {f"telling{position}": position for position in telling}
+        )
+        spelling = settings.trim, settings.missing, settings.float_ids
+        users, items = (
+            number_ids(table, column, *spelling, among=f"{values.text_of(other)} IS NOT NULL")
+            for column, other in (("user_", "item_"), ("item_", "user_"))
+        )
         if not (users and items):
             raise InputError(f"{table.name} has no row with both a user and an item")
+        if not is_held_out:
+            count = table.value("SELECT count(user_) FROM rows")
+            plausible.check_ids(table, positions, {"user": users, "item": items}, count, settings)
+        for position, role in telling.items():
+            plausible.check_values(table, position, role, COMPLETE)
+        titles = _titles(table) if "title" in positions else None
         expressions = {"key": f"u.position::BIGINT * {len(items)} + i.position"} | _values(
             table, settings, "time" in positions
         )
@@ -67,7 +89,33 @@ def read_rows(source: Any, settings: LogSettings) -> Rows:
                 f"the first in {table.place(row)}."
             )
     counts = {"rows_read": read, "rows_incomplete": read - complete}
-    return Rows(users, items, {name: np.asarray(a) for name, a in arrays.items()}, notes, counts)
+    found = {name: np.asarray(array) for name, array in arrays.items()}
+    return Rows(users, items, found, notes, counts, titles)
+
+
+def _for_its_columns(table: Table, settings: LogSettings) -> LogSettings:
+    """Without the options on columns that the table lacks."""
+    unset: dict[str, None] = {}
+    for role, option in ("rating", "min_rating"), ("weight", "weight"), ("title", "title"):
+        given = getattr(settings, role)
+        is_set = (given, getattr(settings, option)) != (None, None)
+        if is_set and not columns.matches(table, role, given):
+            table.notes.append(f"It has no column for the {role}.")
+            unset |= {role: None, option: None}
+    return settings.model_copy(update=unset)
+
+
+def _titles(table: Table) -> dict[str, str]:
+    """Each item's most frequent."""
+    found = table.db.execute(
+        f"""SELECT id, first(title ORDER BY uses DESC, title), count(*) FROM (
+            SELECT id, {values.as_title("title_")} AS title, count(*) AS uses
+            FROM rows JOIN item__ids ON item_ = cell GROUP BY ALL
+        ) WHERE title IS NOT NULL GROUP BY id"""
+    ).fetchall()
+    if several := sum(count > 1 for *_, count in found):
+        table.notes.append(f"{several:,} items have several titles, and get their most frequent.")
+    return {id_: title for id_, title, _ in found}
 
 
 def _positions(table: Table, settings: LogSettings) -> dict[str, int]:
@@ -76,9 +124,10 @@ def _positions(table: Table, settings: LogSettings) -> dict[str, int]:
     used = {
         "rating": settings.min_rating is not None,
         "weight": settings.weight is not None,
+        "title": settings.title is not None and settings.item_table is None,
     }
     for role, is_used in used.items():
-        if is_used or getattr(settings, role) is not None:  # a wrong name is refused either way
+        if is_used or (role == "rating" and settings.rating is not None):  # to refuse a wrong name
             position = columns.require(table, role, getattr(settings, role))
             positions |= {role: position} if is_used else {}
     if (time := _time_column(table, settings, set(positions.values()))) is not None:
@@ -96,7 +145,7 @@ def _time_column(table: Table, settings: LogSettings, taken: set[int]) -> int | 
         return None
     if settings.time is None and not table.has_header:
         first_row = [(n, cell) for n, cell in enumerate(table.columns) if n not in taken]
-        found = [n for n, cell in first_row if re.fullmatch(LIKE_A_TIME, cell.strip())]
+        found = [n for n, cell in first_row if plausible.LIKE_A_TIME.fullmatch(cell.strip())]
         if len(found) == 1:
             return found[0]
     if (position := columns.find(table, "time", settings.time)) is not None:
@@ -139,10 +188,9 @@ def _values(table: Table, settings: LogSettings, has_times: bool) -> dict[str, s
     if settings.weight is not None:
         weight = values.numbers(table, "weight_", kept, settings.decimal)
         advice = "To drop such rows, name this column in dataset.rating and set dataset.min_rating"
-        problem = f"is not between 1e-20 and 1e20. {advice}"
-        table.refuse_where(
-            f"{kept} AND ({weight} BETWEEN 1e-20 AND 1e20) IS NOT TRUE", "weight_", problem
-        )
+        problem = f"is not 0, or between 1e-20 and 1e20 in size. {advice}"
+        is_fit = f"{weight} = 0 OR abs({weight}) BETWEEN 1e-20 AND 1e20"
+        table.refuse_where(f"{kept} AND ({is_fit}) IS NOT TRUE", "weight_", problem)
         found["weight"] = f"coalesce({weight}, 0)"
     if settings.ties == "order":
         found |= {"row": "rows.rowid", "time": "rows.rowid::DOUBLE"}

@@ -11,6 +11,7 @@ from torchrec_gnn.options import Count, Fraction, Real, Seed, Settings
 
 TEST, HOLDOUT = 0.2, 0.1
 ITEM_TABLE_OPTIONS = "item_sheet", "item_id", "title", "features"
+SPLIT_OPTIONS = "split", "ties", "test", "time", "day_first", "time_format"
 
 
 class LogSettings(Settings):
@@ -21,7 +22,9 @@ class LogSettings(Settings):
     time: Column | None = None
     """Not read for a random split."""
     weight: Column | None = None
-    """Positive numbers, added up over a pair's rows."""
+    """Added up over a pair's rows. A pair that comes to zero or less is dropped."""
+    wide: bool = False
+    """The table has a row for each user and a column for each item."""
 
     separator: Annotated[str, Field(pattern=r'^[^\r\n"]{1,4}$')] | None = None
     header: bool | None = None
@@ -29,6 +32,10 @@ class LogSettings(Settings):
     sheet: str | None = None
     trim: bool | None = None
     """Drop the spaces around ids. By default, only if all have some or all are whole numbers."""
+    missing: list[str] | None = None
+    """The spellings of "no id". By default NULL and \\N, and any that is in doubt is refused."""
+    float_ids: bool | None = None
+    """Read the id 7.0 as 7. By default, only in a column of whole numbers that has no 7."""
     decimal: Decimal | None = None
     day_first: bool | None = None
     time_format: str | None = None
@@ -49,12 +56,16 @@ class LogSettings(Settings):
     holdout: Fraction = HOLDOUT
     """A share of what `test` leaves."""
     seed: Seed = 0
+    test_path: Any = None
+    """The test pairs, as a table like the log, which then holds the training pairs."""
+    valid_path: Any = None
 
     item_table: Any = None
     """A second table, with a row for each item."""
     item_sheet: str | None = None
     item_id: Column | None = None
     title: Column | None = None
+    """Of `item_table`, or without one of the log."""
     features: list[Column] = Field(default=[])
 
     cache: bool = True
@@ -63,6 +74,22 @@ class LogSettings(Settings):
     @classmethod
     def _one_or_many(cls, features: Any) -> Any:
         return [features] if isinstance(features, int | str) else features
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _as_spelt(cls, missing: Any) -> Any:
+        """Without quotes, Hydra has made None of NULL, and a float of nan."""
+        if missing is None:
+            return None
+        words = [missing] if isinstance(missing, str | int | float) else missing
+        lost = {"None": ["NULL", "null"], "nan": ["nan", "NaN"]}
+        spellings = ([w] if isinstance(w, str) else lost.get(str(w), [str(w)]) for w in words)
+        return [word for some in spellings for word in some]
+
+    @field_validator("test_path", "valid_path", "item_table")
+    @classmethod
+    def _path_of_digits(cls, table: Any) -> Any:
+        return str(table) if type(table) is int else table
 
     @field_validator("separator")
     @classmethod
@@ -80,6 +107,22 @@ class LogSettings(Settings):
         if self.count_repeats and self.weight is not None:
             raise ValueError("count_repeats cannot be combined with weight")
         for name in ITEM_TABLE_OPTIONS:
-            if self.item_table is None and getattr(self, name) not in (None, []):
+            if (
+                name != "title"
+                and self.item_table is None
+                and getattr(self, name) not in (None, [])
+            ):
                 raise ValueError(f"{name} is about dataset.item_table, which is not set")
+        if self.wide and (self.item is not None or self.header is False):
+            raise ValueError(
+                "wide=true takes the items from the header, so leave out item and header"
+            )
+        if self.valid_path is not None and self.test_path is None:
+            raise ValueError("valid_path needs dataset.test_path")
+        for name in SPLIT_OPTIONS + ("holdout",) * (self.valid_path is not None):
+            if (
+                self.test_path is not None
+                and getattr(self, name) != LogSettings.model_fields[name].default
+            ):
+                raise ValueError(f"{name} has no use, as the split is given in tables")
         return self

@@ -76,7 +76,12 @@ def split(
             pair = is_first.cumsum() - 1
             is_in_period = (clock < ends[pair]) | (clock == first_seen[pair])
             fields["final_weights"] = fields["weights"]
-            fields["weights"] = added_up(columns["weight"] * is_in_period)
+            weights = columns["weight"] * is_in_period
+            if weights.min() < 0:  # all may have been returned by then, and bought again later
+                is_spent = np.add.reduceat(weights, starts) <= 1e-20
+                first = np.maximum(columns["weight"], 0) * (clock == first_seen[pair])
+                weights = np.where(is_spent[pair], first, weights)
+            fields["weights"] = added_up(weights)
     for name, which in ("train", TRAIN), ("valid", VALID), ("test", TEST):
         fields[name] = as_pairs(keys, shape[1], part == which)
     return fields | {"split": kind}, notes

@@ -11,6 +11,8 @@ from torchrec_gnn.data.vocabulary import Vocabulary
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.ops import Pattern
 
+ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 is not quite zero
+
 
 def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
     columns, shape = dict(rows.columns), (len(rows.users), len(rows.items))
@@ -29,10 +31,17 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
     else:
         keys.sort()
     is_first = first_of_each(keys)
+    merged, netted = len(keys) - int(np.count_nonzero(is_first)), 0
+    if "weight" in columns and columns["weight"].min(initial=1) <= 0:
+        is_kept = _net(columns, is_first)
+        netted = int(np.count_nonzero(is_first & ~is_kept))
+        keys, is_first = keys[is_kept], is_first[is_kept]
+        columns = {role: values[is_kept] for role, values in columns.items()}
     least, pairs = (settings.min_per_user, settings.min_per_item), keys[is_first]
     counts = rows.counts | {
         "rows_below_rating": len(disliked),
-        "rows_merged": len(keys) - len(pairs),
+        "rows_merged": merged,
+        "pairs_netted": netted,
     }
     disliked = np.setdiff1d(disliked, pairs) if len(disliked) else disliked
     kept = k_core(pairs, shape, least)
@@ -46,7 +55,8 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
         pairs, is_first = pairs[kept], is_first[of_row]
 
     users, items = rows.users, rows.items
-    if any(counts[key] for key in ("rows_incomplete", "rows_below_rating", "pairs_filtered")):
+    dropped = "rows_incomplete", "rows_below_rating", "pairs_netted", "pairs_filtered"
+    if any(counts[key] for key in dropped):
         # Before the split, which must not depend on rows that were dropped.
         users, items, pairs, disliked = _without_unused_ids(rows, pairs, disliked)
     fields, on_split = split(pairs, (len(users), len(items)), is_first, columns, settings)
@@ -57,10 +67,24 @@ def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
         **fields,
         valid_is_supplied=False,
         rejected=as_pairs(disliked, len(items)),
+        titles=None if rows.titles is None else [rows.titles.get(id_, "") for id_ in items.ids],
         is_own_log=True,
         notes=notes + on_split,
         counts=counts,
     )
+
+
+def _net(columns: dict[str, np.ndarray], is_first: np.ndarray) -> np.ndarray:
+    """Marks the rows of the pairs whose weights add up to more than zero.
+
+    A return cannot come before its pair's first purchase, so it is moved up to that in `columns`.
+    """
+    weights, starts, pair = columns["weight"], np.flatnonzero(is_first), is_first.cumsum() - 1
+    for clock in columns.keys() & {"time", "row"}:
+        bought = np.where(weights > 0, columns[clock], columns[clock].max())
+        columns[clock] = np.maximum(columns[clock], np.minimum.reduceat(bought, starts)[pair])
+    totals, sizes = (np.add.reduceat(some, starts) for some in (weights, np.abs(weights)))
+    return (totals > ROUNDING * sizes)[pair]
 
 
 def k_core(keys: np.ndarray, shape: tuple[int, int], least: tuple[int, int]) -> np.ndarray:
@@ -105,6 +129,7 @@ def _notes(counts: dict[str, int], settings: LogSettings) -> list[str]:
     sentences = {
         "rows_below_rating": f"Dropped {{:,}} rows not rated {settings.min_rating} or more.",
         "rows_merged": "Merged {:,} rows that repeat a pair.",
+        "pairs_netted": "Dropped {:,} pairs whose weights add up to zero or less.",
         "pairs_filtered": f"Dropped {{:,}} pairs to leave {settings.min_per_user} or more per user "
         f"and {settings.min_per_item} or more per item.",
     }

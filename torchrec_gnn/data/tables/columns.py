@@ -1,6 +1,7 @@
 """Which column is which."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated
 
 from pydantic import Field
@@ -16,24 +17,32 @@ _ITEMS = (
     "item|product|movie|film|book|article|artist|track|song|album|video|game|anime|recipe|"
     "business|venue|content"
 )
+_NO_USER = f"{_ITEMS}|categor|brand|event|order|transaction|store|shop|row|log"
 _ID = "(id|no|number|key|code|s)?"
-# For each role, the usual names, and then those that count only if none of the first is there.
-USUAL_NAMES = {
-    "user": (f"({_USERS}){_ID}|uid", f"({_USERS})name|session(id)?"),
+# For each role, the usual names, and then those that count only if none before them is there.
+USUAL_NAMES: dict[str, tuple[str, ...]] = {
+    "user": (f"({_USERS}){_ID}|uid", f"({_USERS})(name|ids)|person{_ID}", "session(id)?"),
     "item": (
         f"({_ITEMS}){_ID}|iid|isbn(10|13)?|asin|sku|stockcode",
-        f"({_ITEMS})(name|title)|parentasin",
+        f"({_ITEMS})(name|title|ids)|parentasin",
     ),
     "rating": (f"({_ITEMS}|user)?ratings?", "stars|score|overall"),
     "time": (
         "(event|unix|unixreview|order|purchase|invoice|review)?(date|time|timestamp|datetime)|ts",
         "createdat",
     ),
+    "label": (
+        "(is|has|was|did)?(click(s|ed)?|liked?|purchased?|bought|buy|convert(ed)?|conversion|ordered|"
+        "watched|played|viewed|booked|chosen|selected|accepted|recommended|relevant|positive)|"
+        "label|target|y|interact(ed|ion)|relevance|feedback|response|reward|outcome|vote|thumbs(up)?",
+    ),
+    "quantity": ("(order|item|product|net)?(quantity|qty|units|amount|count)(ordered|sold)?",),
     "title": (f"({_ITEMS})?title", f"({_ITEMS})?name"),
 }
 USUAL_NAMES["item_id"] = (f"id|{USUAL_NAMES['item'][0]}", USUAL_NAMES["item"][1])
 
 MAX_LISTED = 30
+IF_WIDE = ". If this is a users × items table, with a column for each item, set dataset.wide=true"
 
 
 def simplified(name: str) -> str:
@@ -52,12 +61,45 @@ def usual(names: list[str], role: str) -> list[int]:
     return []
 
 
+def count_names(cells: list[str], asked_for: Collection[str]) -> int:
+    """How many of the cells were asked for, or are usual names, perhaps with a number."""
+    asked, plain = set(map(simplified, asked_for)), [cell.rstrip("0123456789") for cell in cells]
+    known = {n for role in ("user", "item_id", "title") for n in usual(plain, role)}
+    return len(known | {n for n, cell in enumerate(cells) if simplified(cell) in asked})
+
+
+def candidates(table: Table, role: str) -> list[int]:
+    """The columns that the role could mean, by their names."""
+    found = usual(table.columns, role) if table.has_header else []
+    if len(found) > 1:
+        lists = table.lists()
+        return [n for n in found if n not in lists] or found
+    names = list(map(simplified, table.columns))
+    for own in [names[n] for n in found]:
+        if role.startswith("item"):  # a variant, beside its product
+            return found + [n for n, name in enumerate(names) if name == f"parent{own}"]
+        if own.startswith("session"):  # a visit, beside an id that may be its visitor's
+            known = found + usual(names, "item")
+            others = [n for n, name in enumerate(names) if re.fullmatch(".+id", name)]
+            return found + [
+                n for n in others if n not in known and not re.match(_NO_USER, names[n])
+            ]
+    return found
+
+
+def matches(table: Table, role: str, given: Column | None) -> list[int]:
+    """As `find`, but with all that fit, and without refusing."""
+    if given is None:
+        return candidates(table, role)
+    wanted = given if isinstance(given, int) else simplified(given)
+    return [n for n, name in enumerate(table.columns) if wanted in (n, simplified(name))]
+
+
 def find(table: Table, role: str, given: Column | None) -> int | None:
     """The column that the option `role` names or, failing that, the one with a usual name."""
     if given is not None:
         return named(table, role, given)
-    found = usual(table.columns, role) if table.has_header else []
-    if len(found) > 1:
+    if len(found := candidates(table, role)) > 1:
         both = " or ".join(map(table.label, found))
         raise unclear(table, f"the {role} could be {both}", role)
     return found[0] if found else None
@@ -113,4 +155,6 @@ def unclear(table: Table, problem: str, *options: str) -> InputError:
         advice = f"Its columns are {listed}. Set {keys} to a name or a position"
     else:
         advice = f"It has no header, and its first row is {listed}. Set {keys} to a position"
-    return InputError(f"{table.name}: {problem}. {advice}")
+    is_long = any(usual(table.columns, role) for role in ("rating", "time"))
+    could_be_wide = len(table.columns) > 3 and {"user", "item"} & set(options) and not is_long
+    return InputError(f"{table.name}: {problem}. {advice}{IF_WIDE if could_be_wide else ''}")

@@ -1,36 +1,110 @@
 """Data frames, SciPy matrices and PyG graphs as tables."""
 
+import json
+from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from torch_geometric.data import HeteroData
 
-from torchrec_gnn.data.tables.table import Table
+from torchrec_gnn.data.tables.table import NOT_ONE_ID, SAMPLE_ROWS, Table
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.graph import Graph, find_edges
 
+COLLECTIONS = list, tuple, set, frozenset, np.ndarray
+
 
 def table_in_memory(db: duckdb.DuckDBPyConnection, name: str, source: Any) -> Table:
-    if isinstance(source, HeteroData):
-        source = _edges(source)
-    elif hasattr(source, "tocoo"):
-        matrix = source.tocoo()
-        entries = pd.DataFrame({"user": matrix.row, "item": matrix.col, "rating": matrix.data})
-        source = entries[matrix.data != 0]
-    has_header = True
     if isinstance(source, pd.DataFrame):
-        has_header = list(source.columns) != list(range(source.shape[1]))
-        if has_header and any(source.index.names):
-            source = source.reset_index(allow_duplicates=True)
-        source = source.rename(columns=str).infer_objects()
-    elif not hasattr(source, "__arrow_c_stream__"):
+        return FrameTable(db, name, source)
+    if isinstance(source, HeteroData) or hasattr(source, "tocoo"):
+        entries = _edges(source) if isinstance(source, HeteroData) else _entries(source)
+        table = FrameTable(db, name, entries)
+        table.is_matrix = True
+        return table
+    if not hasattr(source, "__arrow_c_stream__"):
         raise InputError(f"{name} is no path, data frame, SciPy matrix or HeteroData")
     db.register("given", source)
-    table = Table(db, name, "given")
-    table.has_header = has_header
-    return table
+    return Table(db, name, "given")
+
+
+class FrameTable(Table):
+    """DuckDB sees only the columns that are loaded, so the others may hold anything."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, name: str, frame: pd.DataFrame) -> None:
+        self.has_header = list(frame.columns) != list(range(frame.shape[1]))
+        if self.has_header and any(frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        self.frame = frame
+        super().__init__(db, name, "given", list(map(str, frame.columns)))
+
+    def load(self, positions: Mapping[str, int]) -> None:
+        given = {
+            name: self.frame.iloc[:, n].reset_index(drop=True) for name, n in positions.items()
+        }
+        self.db.register(
+            "given", pd.DataFrame({n: _plain(c) for n, c in given.items()}, copy=False)
+        )
+        super().load({name: n for n, name in enumerate(positions)})
+        for ids in sorted(positions.keys() & {"user_", "item_"}):
+            if given[ids].dtype == object and infer_dtype(given[ids]).startswith("mixed"):
+                for row, cell in enumerate(given[ids]):
+                    if isinstance(cell, (*COLLECTIONS, dict)):
+                        self.refuse_where(f"rowid = {row}", ids, NOT_ONE_ID)
+
+    def lists(self) -> list[int]:
+        objects = [n for n, kind in enumerate(self.frame.dtypes) if kind == object]  # noqa: E721
+        top = self.frame.head(SAMPLE_ROWS)
+        return [n for n in objects if any(isinstance(c, COLLECTIONS) for c in top.iloc[:, n])]
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """In a type that DuckDB reads, and with all that pandas takes for missing as NULL."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    elif isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        if column.cat.categories.dtype == "str":
+            return column
+        column = column.astype(object)
+    elif isinstance(column.dtype, pd.IntervalDtype) or column.dtype.kind in "cSV":
+        column = column.astype(object)
+    if column.dtype != object:
+        return column
+    if infer_dtype(column) != "mixed-integer-float":  # floats would round large whole numbers
+        column = column.infer_objects()
+    if column.dtype != object:
+        return column
+    return pd.Series(list(map(_as_text, column.where(column.notna(), None))), dtype=object)
+
+
+def _as_text(cell: Any) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, (*COLLECTIONS, dict)):
+        return json.dumps(cell, default=_for_json, skipkeys=True)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    is_whole = isinstance(cell, float | np.floating) and abs(cell) < 2**53 and cell % 1 == 0
+    is_whole |= isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell)
+    return str(int(cell) if is_whole else cell)
+
+
+def _for_json(cell: Any) -> Any:
+    if isinstance(cell, COLLECTIONS):
+        return list(cell)
+    return None if pd.isna(cell) else _as_text(cell)
+
+
+def _entries(matrix: Any) -> pd.DataFrame:
+    matrix = matrix.tocoo()
+    entries = pd.DataFrame({"user": matrix.row, "item": matrix.col, "rating": matrix.data})
+    return entries[(matrix.data != 0) & entries["rating"].notna()]
 
 
 def node_ids(data: HeteroData, node_type: str) -> np.ndarray:

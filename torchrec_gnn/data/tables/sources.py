@@ -1,29 +1,36 @@
 """Opens a table, by the file's suffix or the object's type."""
 
-import os
-import shutil
+import re
 import tempfile
-import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-from xopen import xopen
+from typing import Any
 
 from torchrec_gnn.data.tables.delimited import DelimitedTable
-from torchrec_gnn.data.tables.json_lines import JsonTable
+from torchrec_gnn.data.tables.files import (
+    PARQUET,
+    WORKBOOKS,
+    check_size,
+    is_path,
+    table_files,
+    unpack,
+)
+from torchrec_gnn.data.tables.json_lines import JsonTable, python_as_json
+from torchrec_gnn.data.tables.matrices import read_matrix_market, read_npz
 from torchrec_gnn.data.tables.memory import table_in_memory
+from torchrec_gnn.data.tables.printed import only_the_table
 from torchrec_gnn.data.tables.table import Table
 from torchrec_gnn.data.tables.workbooks import rewrite_sheet
 from torchrec_gnn.data.text import decode
 from torchrec_gnn.database import database, set_variable
 from torchrec_gnn.errors import InputError
 
-MAX_BYTES = 4 * 2**30
-COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
-PARQUET, JSON = {".parquet", ".pq"}, {".jsonl", ".ndjson", ".json"}
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+JSON = {".jsonl", ".ndjson", ".json"}
+JSON_START, PYTHON_START = (re.compile(rf"\s*\[?\s*\{{\s*{quote}") for quote in ('"', "u?'"))
+PARQUET_SOURCE = """read_parquet(
+    getvariable('files'), union_by_name = true, hive_partitioning = {}, hive_types_autocast = false
+)"""
 
 
 @contextmanager
@@ -41,93 +48,78 @@ def open_table(
     A column with a usual name for `role` marks the sheet to read in a workbook. `asked_for` holds
     the column names that the user gave, which help to find a header.
     """
-    is_file = isinstance(source, str | os.PathLike)
-    name = str(source) if is_file else f"the {type(source).__name__}"
+    name = str(source) if is_path(source) else f"the {type(source).__name__}"
     with tempfile.TemporaryDirectory() as scratch, database(scratch, f"read {name}") as db:
-        if not is_file:
+        if not is_path(source):
             yield table_in_memory(db, name, source)
             return
-        # DuckDB would read a pattern or an address into the user's own file name.
-        file = Path(scratch, "table")
-        set_variable(db, "file", str(file))
-        suffix = _unpack(existing_file(source), file)
+        paths = table_files(source)
+        parts, suffix = _unpacked(source, paths, Path(scratch))
+        file = parts[0]
         if suffix in PARQUET:
-            yield Table(db, name, "read_parquet(getvariable('file'))")
+            set_variable(db, "files", list(map(str, parts)))
+            yield Table(db, name, PARQUET_SOURCE.format(file.parent != Path(scratch)))
             return
+        if suffix == ".npz":
+            yield table_in_memory(db, name, read_npz(file, name))
+            return
+        name += f" (its {len(parts):,} files, joined)" if len(parts) > 1 else ""
+        set_variable(db, "file", str(file))
         if suffix in WORKBOOKS:
-            separator, start, found = rewrite_sheet(file, name, sheet, role), "", "utf_8"
+            separator, starts, notes = rewrite_sheet(file, name, sheet, role), [""], []
         else:
-            start, found = _rewrite_as_utf8(file, name, encoding)
-        if suffix in JSON or start == '{"':
-            table: Table = JsonTable(db, name)
+            starts, notes = _rewrite_as_utf8(parts, paths, encoding)
+        if starts[0].lower().startswith("%%matrixmarket"):
+            table = table_in_memory(db, name, read_matrix_market(file, name))
+        elif suffix in JSON or JSON_START.match(starts[0]):
+            table = JsonTable(db, name, file)
         else:
             table = DelimitedTable(db, name, file, separator, asked_for, header)
-        if found == "cp1252" and not encoding:
-            table.notes.append(f"Took {name} for Windows-1252; if it is not, set dataset.encoding.")
+            headers = [start.partition("\n")[0] for start in starts]
+            for path, own in zip(paths, headers, strict=True):
+                if table.has_header and own not in ("", headers[0]):
+                    raise InputError(f"{path} starts with {own[:60]!r}, unlike {paths[0].name}")
+        if file.parent != Path(scratch):
+            notes.append("The names of the folders are not read as columns, except for Parquet.")
+        table.notes += notes
         yield table
 
 
-def existing_file(source: str | os.PathLike[str]) -> Path:
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise InputError(f"{source} {'is not a file' if path.exists() else 'does not exist'}")
-    if not (size := path.stat().st_size):
-        raise InputError(f"{source} is empty")
-    if path.suffix.lower() not in PARQUET:
-        _check_size(size, path)
-    return path
+def _unpacked(source: Any, paths: list[Path], scratch: Path) -> tuple[list[Path], str]:
+    """Under names of ours, since DuckDB would read a pattern or an address into the user's."""
+    parts, suffixes, size, root = [], set(), 0, Path(source).expanduser()
+    for number, path in enumerate(paths):
+        partition = path.parent.relative_to(root).parts if root.is_dir() else ()
+        folder = scratch.joinpath(*(re.sub(r"[*?\[]", "_", name) for name in partition))
+        folder.mkdir(parents=True, exist_ok=True)
+        parts.append(folder / f"table{number or ''}")
+        suffixes.add(unpack(path, parts[-1]))
+        size += 0 if suffixes & PARQUET else parts[-1].stat().st_size
+        check_size(size, source)
+    is_text = not suffixes & {*PARQUET, *WORKBOOKS, ".npz", ".mtx"}
+    if len(paths) > 1 and not (is_text or suffixes <= PARQUET):
+        raise InputError(f"the parts of {source} must be all text, or all Parquet")
+    return parts, min(suffixes)
 
 
-def _unpack(path: Path, target: Path) -> str:
-    """Puts the content at `target`, and returns the suffix that tells its format."""
-    suffix = path.suffix.lower()
-    try:
-        if suffix in COMPRESSED:
-            with xopen(path, "rb", threads=0) as stream:
-                _copy(stream, target, path)
-            return Path(path.stem).suffix.lower()
-        if suffix == ".zip":
-            with zipfile.ZipFile(path) as archive, archive.open(_only_file(archive)) as member:
-                _copy(member, target, path)
-                return Path(member.name).suffix.lower()
-        if suffix in WORKBOOKS and zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_size(sum(member.file_size for member in archive.infolist()), path)
-    except InputError:
-        raise
-    except Exception as error:  # each compression library has errors of its own
-        raise InputError(f"cannot unpack {path}; is it cut off or damaged? {error}") from None
-    # On Windows, a link takes an administrator.
-    (shutil.copyfile if os.name == "nt" else os.symlink)(path.resolve(), target)
-    return suffix
-
-
-def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
-    if len(members) != 1:
-        names = [member.filename for member in members[:10]]
-        raise InputError(f"{archive.filename} should hold one file, not {names}; unpack it first")
-    _check_size(members[0].file_size, archive.filename)
-    return members[0]
-
-
-def _copy(stream: IO[bytes], target: Path, name: Path) -> None:
-    with target.open("wb") as file:
-        while block := stream.read(2**24):
-            file.write(block)
-            _check_size(file.tell(), name)
-
-
-def _check_size(size: int, name: object) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} holds over {MAX_BYTES / 2**30:g} GiB, the limit; use Parquet")
-
-
-def _rewrite_as_utf8(file: Path, name: str, encoding: str | None) -> tuple[str, str]:
-    """Returns the first two characters, and the encoding that it had."""
-    text, encoding = decode(file.read_bytes(), name, encoding)
-    is_ascii = encoding in ("ascii", "utf_8") and len(text) == file.stat().st_size
-    if not is_ascii or "\r" in text:
-        file.unlink()  # it may be a link to the user's own
-        file.write_bytes(text.replace("\r\n", "\n").replace("\r", "\n").encode())
-    return text[:2], encoding
+def _rewrite_as_utf8(
+    parts: list[Path], paths: list[Path], encoding: str | None
+) -> tuple[list[str], list[str]]:
+    """Joins the parts in the first. Returns how each starts, and notes."""
+    starts, notes = [], []
+    for part, path in zip(parts, paths, strict=True):
+        given, found = decode(part.read_bytes(), path, encoding, strict=False)
+        if found == "cp1252" and not encoding:
+            notes.append(f"Took {path} for Windows-1252; if it is not, set dataset.encoding.")
+        text = given.replace("\r\n", "\n").replace("\r", "\n") if "\r" in given else given
+        text, skipped = only_the_table(text, str(path))
+        text = python_as_json(text, path) if PYTHON_START.match(text) else text
+        starts.append(text[:1000])
+        notes += skipped
+        is_same = text is given and found == "utf_8" and len(text) == part.stat().st_size
+        if len(parts) > 1 or not is_same:
+            part.unlink()  # it may be a link to the user's own
+            with parts[0].open("ab") as joined:
+                joined.write(text.encode())
+                joined.write(b"" if text.endswith("\n") else b"\n")
+    return starts, notes

@@ -7,7 +7,8 @@ import duckdb
 
 from torchrec_gnn.errors import InputError
 
-MAX_ROWS = 500_000_000
+MAX_ROWS, SAMPLE_ROWS = 500_000_000, 200
+NOT_ONE_ID = "is not one id; give each pair a row"
 
 
 class Table:
@@ -16,21 +17,35 @@ class Table:
     Args:
         name: What messages call it.
         source: What follows FROM. It may refer to the variable `file`.
+        columns: Their names, or without a header the first row. By default, those of `source`.
     """
 
     has_header = True
+    is_matrix = False
+    """Whether its rows are a matrix's entries or a graph's edges, and so surely pairs."""
 
-    def __init__(self, db: duckdb.DuckDBPyConnection, name: str, source: str) -> None:
+    def __init__(
+        self,
+        db: duckdb.DuckDBPyConnection,
+        name: str,
+        source: str,
+        columns: list[str] | None = None,
+    ) -> None:
         self.db, self.name, self.source = db, name, source
         self.notes: list[str] = []
         """What the user should hear about how it was read."""
-        self.columns = self._column_names()
+        self.columns = db.sql(f"FROM {source}").columns if columns is None else columns
 
     def load(self, positions: Mapping[str, int]) -> None:
         """The keys name the columns of `rows`."""
         if (count := self.value(f"SELECT count(*) FROM {self.source}")) > MAX_ROWS:
             raise InputError(f"{self.name} has {count:,} rows, and the limit is {MAX_ROWS:,}")
         self._copy(positions)
+
+    def lists(self) -> list[int]:
+        """The columns whose cells are lists."""
+        kinds = self.db.execute(f"DESCRIBE FROM {self.source}").fetchall()
+        return [n for n, (_, kind, *_) in enumerate(kinds) if kind.endswith("]")]
 
     def place(self, row: int) -> str:
         """Where the user finds this row of `rows`."""
@@ -58,9 +73,6 @@ class Table:
 
     def refuse(self, place: str, problem: str) -> NoReturn:
         raise InputError(f"{self.name}, {place}: {problem}")
-
-    def _column_names(self) -> list[str]:
-        return self.db.sql(f"FROM {self.source}").columns
 
     def _copy(self, positions: Mapping[str, int]) -> None:
         wanted = ", ".join(f"#{position + 1} AS {name}" for name, position in positions.items())

@@ -11,12 +11,20 @@ from torchrec_gnn.database import set_variable
 
 Decimal = Literal["point", "comma"]
 
+BLANKS = "", "na", "n/a", "nan", "null", "none", "<na>", "#n/a"
+YES, NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 SAMPLED_DATES = 200
 DAY_FIRST, MONTH_FIRST, YEAR_THEN_DAY = r"^[^Y]*%d\W+%m", r"^[^Y]*%m\W+%d", r"%Y\W*%d\W*%m"
 
 
 def text_of(column: str) -> str:
     return f"nullif(trim({column}::VARCHAR), '')"
+
+
+def as_title(column: str) -> str:
+    """`decode` has made a NUL of any bad byte."""
+    title = f"replace({column}::VARCHAR, chr(0), '')"
+    return rf"if(trim({title}) IN ('', 'NULL', '\N'), NULL, {title})"
 
 
 def as_number(table: Table, column: str, decimal: Decimal | None = None) -> str:
@@ -30,13 +38,20 @@ def as_number(table: Table, column: str, decimal: Decimal | None = None) -> str:
     return f"if(isfinite({number}), {number}, NULL)"
 
 
+def as_truth(column: str) -> str:
+    """1 for yes, 0 for no, and otherwise NULL."""
+    word = f"lower({text_of(column)})"
+    return f"CASE WHEN {word} IN {YES} THEN 1 WHEN {word} IN {NO} THEN 0 END"
+
+
 def numbers(table: Table, column: str, among: str, decimal: Decimal | None) -> str:
     """As `as_number`, but among the rows that meet this condition only an empty cell is NULL."""
     number, text = as_number(table, column, decimal), text_of(column)
-    blank = f"coalesce(lower({text}), '') IN ('', 'na', 'n/a', 'nan', 'null', 'none')"
+    number = f"coalesce({number}, {as_truth(column)})"
+    blank = rf"coalesce(lower({text}), '') IN {BLANKS} OR {text} = '\N'"
     advice = "Set dataset.decimal to point or comma"
     problem = f"is not a number. {advice} if it has thousands separators"
-    table.refuse_where(f"{among} AND {number} IS NULL AND NOT {blank}", column, problem)
+    table.refuse_where(f"{among} AND {number} IS NULL AND NOT ({blank})", column, problem)
     for mark in ",." if decimal is None and table.type_of(column) == "VARCHAR" else "":
         either = rf"regexp_full_match({text}, '-?[1-9]\d?\d?[{mark}]\d\d\d')"
         has_mark = f"contains({column}, '{mark}')"

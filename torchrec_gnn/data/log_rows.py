@@ -49,6 +49,10 @@ def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> 
         settings = _for_its_columns(table, settings) if is_held_out else settings
         positions = _positions(table, settings)
         telling = plausible.telling_columns(table, positions, settings)
+        is_plain_time = "time" in positions and settings.time_format is None
+        table.prefer_numbers(
+            (positions["user"], positions["item"]), [positions["time"]] if is_plain_time else []
+        )
         table.load(
             {f"{role}_": position for role, position in positions.items()}
             | {f"telling{position}": position for position in telling}
@@ -61,7 +65,7 @@ def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> 
         if not (users and items):
             raise InputError(f"{table.name} has no row with both a user and an item")
         if not is_held_out:
-            count = table.value("SELECT count(user_) FROM rows")
+            count = table.value("SELECT count(*) FROM rows WHERE user_ IS NOT NULL")
             plausible.check_ids(table, positions, {"user": users, "item": items}, count, settings)
         for position, role in telling.items():
             plausible.check_values(table, position, role, COMPLETE)
@@ -165,7 +169,7 @@ def _needs_times(settings: LogSettings) -> bool:
 
 
 def _times(table: Table, settings: LogSettings, kept: str) -> dict[str, str]:
-    has_digit = f"SELECT 1 FROM rows WHERE {kept} AND regexp_matches(time_::VARCHAR, '\\d') LIMIT 1"
+    has_digit = "SELECT 1 FROM rows WHERE regexp_matches(time_::VARCHAR, '\\d') LIMIT 1"
     if not (_needs_times(settings) or table.value(has_digit)):
         table.notes.append("The split is random, as that column holds no times.")
         return {}

@@ -40,14 +40,14 @@ def split(
         is_first: Marks each pair's first row in `columns`, whose rows are sorted by pair.
     """
     degree = np.diff(np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1]))
-    rng, starts = np.random.default_rng(settings.seed), np.flatnonzero(is_first)
+    rng = np.random.default_rng(settings.seed)
     kind, notes, fields = "random", [], {}
     if "time" in columns:
         kind, clock = "last" if settings.split == "last" else "time", columns["time"]
-        times = first_seen = np.minimum.reduceat(clock, starts)
+        times = first_seen = _earliest(clock, is_first)
         if settings.ties == "order":
             clock = np.lexsort((columns["row"], clock)).argsort()
-            first_seen = np.minimum.reduceat(clock, starts)
+            first_seen = _earliest(clock, is_first)
     if kind == "last":
         part, ends = split_off_last(degree, first_seen, rng)
     elif kind == "time":
@@ -71,9 +71,11 @@ def split(
         return torch.from_numpy(np.log1p(totals) if settings.log_weights else totals).float()
 
     if "weight" in columns:
+        starts = np.flatnonzero(is_first)
         fields["weights"] = added_up(columns["weight"])
         if kind != "random":  # a repeat in a later period would tell of the future
             pair = is_first.cumsum() - 1
+            ends = ends[part] if kind == "time" else ends
             is_in_period = (clock < ends[pair]) | (clock == first_seen[pair])
             fields["final_weights"] = fields["weights"]
             weights = columns["weight"] * is_in_period
@@ -85,6 +87,13 @@ def split(
     for name, which in ("train", TRAIN), ("valid", VALID), ("test", TEST):
         fields[name] = as_pairs(keys, shape[1], part == which)
     return fields | {"split": kind}, notes
+
+
+def _earliest(clock: ndarray, is_first: ndarray) -> ndarray:
+    """Each pair's. Most have one row, which makes `np.minimum.reduceat` slow."""
+    earliest, repeats = clock[is_first], np.flatnonzero(~is_first)
+    np.minimum.at(earliest, repeats - np.arange(1, len(repeats) + 1), clock[repeats])
+    return earliest
 
 
 def _check_returning(degree: ndarray, part: ndarray) -> None:

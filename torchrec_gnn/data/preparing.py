@@ -15,7 +15,9 @@ ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 is not quite zero
 
 
 def prepare(name: str, rows: Rows, settings: LogSettings) -> Dataset:
-    columns, shape = dict(rows.columns), (len(rows.users), len(rows.items))
+    """Uses up `rows.columns`, so that a large log is not held twice."""
+    columns, rows.columns = rows.columns, {}
+    shape = len(rows.users), len(rows.items)
     keys = columns.pop("key")
     if settings.count_repeats:
         columns["weight"] = np.ones(len(keys))

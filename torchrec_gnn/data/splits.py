@@ -77,25 +77,28 @@ def split_off_last(degree: ndarray, times: ndarray, rng: Generator) -> tuple[nda
 def split_by_time(times: ndarray, test: float, holdout: float) -> tuple[ndarray, ndarray]:
     """The latest share `test` of all pairs, and before it `holdout` of the rest.
 
-    Also returns the time at which each pair's part ends. Equal times stay together.
+    Also returns the time at which each of the three parts ends. Equal times stay together.
     """
     ordered = np.sort(times)
-    before = np.flatnonzero(first_of_each(ordered))  # for each different time, how many are earlier
-    if len(before) < 3:
-        raise InputError(
-            f"a split by time needs three different times, and there are {len(before)}"
-        )
-    end, count, ends = len(before), len(times), [np.inf]
-    for share, first in (test, 2), (holdout, 1):
+
+    def before(row: int, side: Literal["left", "right"] = "left") -> int:
+        """How many are earlier than this one, or with "right" not later."""
+        return int(np.searchsorted(ordered, ordered[min(row, len(times) - 1)], side))
+
+    second = before(0, "right")
+    if (third := before(second, "right")) == len(times):
+        different = 1 + (second < len(times))
+        raise InputError(f"a split by time needs three different times, and there are {different}")
+    count, ends = len(times), [np.inf]
+    for share, first in (test, third), (holdout, second):
         if share:
             wanted = count * (1 - share)
-            above = int(np.searchsorted(before, math.ceil(wanted)))
-            near = np.clip([above - 1, above], first, end - 1)
-            end = near[np.abs(before[near] - wanted).argmin()]
-            count = before[end]
+            row = math.ceil(wanted) - 1
+            near = np.clip([before(row), before(row, "right")], first, before(count - 1))
+            count = near[np.abs(near - wanted).argmin()]
         ends.insert(0, ordered[count] if share else ends[0])
     part = (times >= ends[0]).view(np.int8) + (times >= ends[1])
-    return part, np.array(ends)[part]
+    return part, np.array(ends)
 
 
 def as_keys(pairs: Tensor, num_items: int) -> ndarray:
@@ -124,7 +127,9 @@ def sorted_with_order(keys: ndarray) -> tuple[ndarray, ndarray]:
         order = np.argsort(keys, kind="stable")
         return keys[order], order
     packed = keys << bits
-    packed |= np.arange(len(keys))
+    for start in range(0, len(keys), PAIRS_PER_RUN):
+        run = packed[start : start + PAIRS_PER_RUN]
+        run |= np.arange(start, start + len(run))
     packed.sort()
     return packed >> bits, np.bitwise_and(packed, (1 << bits) - 1, out=packed)
 

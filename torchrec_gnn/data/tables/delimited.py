@@ -61,7 +61,7 @@ class DelimitedTable(Table):
             for other in ",", ";", r"\t", r"\|", r"^\d+ \d":
                 if all(re.search(other, "\n".join(row[:2])) for row in rows[start:]):
                     raise InputError(f"cannot tell what separates {name}; set dataset.separator")
-        self.skip = head[start][0] + self.has_header
+        self.skip, self.sample = head[start][0] + self.has_header, rows[start + 1 :] or rows
         columns = ", ".join(f"c{n}: 'VARCHAR'" for n in range(len(names)))
         super().__init__(db, name, SOURCE.format(self.skip, columns, MAX_LINE), names)
         for _, line, cells in head[:start]:
@@ -91,9 +91,6 @@ class DelimitedTable(Table):
         cause = "aligned with spaces, " * (self.separator == " ") + "cut off"
         shown = text.partition("\n")[0][:60]
         self.refuse(f"line {line:,}", f"{shown!r} has {fault}. Is the file {cause} or damaged?")
-
-    def lists(self) -> list[int]:
-        return []
 
     def place(self, row: int) -> str:
         records = islice(self._records(), self.skip, None)
@@ -132,11 +129,11 @@ class DelimitedTable(Table):
         return [UNQUOTED, STANDARD, MYSQL] if is_open else [STANDARD, MYSQL, UNQUOTED]
 
     def _has_quotes(self) -> bool:
-        return self.value("""SELECT count(*) FROM rows WHERE starts_with(#1, '"') OR #2 ^@ '"'""")
+        return self.value("""SELECT count(*) FROM rows WHERE #1::TEXT ^@ '"' OR #2::TEXT ^@ '"'""")
 
     def _drop_repeated_header(self, positions: Mapping[str, int]) -> None:
         """Files that were joined end to end have one for each part, perhaps after a BOM."""
-        if self.has_header and len(positions) > 1:
+        if self.has_header and len(positions) > 1 and not self.casts:
             same = " AND ".join(f"{column} IN (?, chr(65279) || ?)" for column in positions)
             names = [self.columns[position] for position in positions.values() for _ in range(2)]
             if count := self.value(f"DELETE FROM rows WHERE {same}", *names):

@@ -35,10 +35,12 @@ class Cells:
         self.table, self.column, self.name = table, column, f"{column}_found"
         self.side = column.rstrip("_")
         cells = f"SELECT DISTINCT {column} AS cell FROM rows"
-        query = f"SELECT cell, {_as_text(table, column)} AS id, false AS is_plain FROM ({cells})"
-        table.db.execute(f"CREATE TABLE {self.name} AS {query}")
-        # As part of the query above, this would be run on every row.
-        self.change(f"is_plain = coalesce(regexp_full_match(id, '{WHOLE}'), false)", "true")
+        is_plain = f"coalesce(regexp_full_match(id, '{WHOLE}'), false)"
+        is_plain = "id IS NOT NULL" if table.type_of(column) == "BIGINT" else is_plain
+        ids = f"SELECT cell, {_as_text(table, column)} AS id FROM ({cells})"
+        table.db.execute(
+            f"CREATE TABLE {self.name} AS SELECT *, {is_plain} AS is_plain FROM ({ids})"
+        )
         self.are_plain = self.value("bool_and(is_plain)")
 
     def value(self, expression: str, condition: str = "true") -> Any:
@@ -173,6 +175,8 @@ def _drop_decimals(cells: Cells, float_ids: bool | None) -> None:
 
 
 def _refuse_doubtful(cells: Cells, among: str) -> None:
+    if cells.are_plain and not cells.value("count(*)", "id = '-1'"):
+        return
     doubtful = f"NOT is_plain AND {TRIMMED} IN {tuple(DOUBTFUL)}"
     if 2 * cells.count("true") < cells.value("count(*)", "is_plain"):
         doubtful += f" OR NOT is_plain AND lower({TRIMMED}) IN {tuple(WORDS)}"

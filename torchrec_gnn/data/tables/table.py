@@ -1,6 +1,7 @@
 """What every format looks like once it is open."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NoReturn
 
 import duckdb
@@ -8,6 +9,10 @@ import duckdb
 from torchrec_gnn.errors import InputError
 
 MAX_ROWS, SAMPLE_ROWS = 500_000_000, 200
+AS_INTEGER = """if(
+    try_cast({0} AS BIGINT)::VARCHAR IS NOT DISTINCT FROM {0}, try_cast({0} AS BIGINT), error('')
+)"""
+AS_DOUBLE = "{}::DOUBLE"
 NOT_ONE_ID = "is not one id; give each pair a row"
 
 
@@ -23,6 +28,8 @@ class Table:
     has_header = True
     is_matrix = False
     """Whether its rows are a matrix's entries or a graph's edges, and so surely pairs."""
+    sample: Sequence[Sequence[str]] = ()
+    """The first rows, where all cells are text."""
 
     def __init__(
         self,
@@ -32,6 +39,7 @@ class Table:
         columns: list[str] | None = None,
     ) -> None:
         self.db, self.name, self.source = db, name, source
+        self.casts: dict[int, str] = {}
         self.notes: list[str] = []
         """What the user should hear about how it was read."""
         self.columns = db.sql(f"FROM {source}").columns if columns is None else columns
@@ -42,8 +50,20 @@ class Table:
             raise InputError(f"{self.name} has {count:,} rows, and the limit is {MAX_ROWS:,}")
         self._copy(positions)
 
+    def prefer_numbers(self, ids: Collection[int], others: Collection[int]) -> None:
+        """Has `load` store these columns of text as numbers, if all cells are. They join far faster.
+
+        Ids become integers only where that keeps their spelling.
+        """
+        casts = dict.fromkeys(others, AS_DOUBLE) | dict.fromkeys(ids, AS_INTEGER)
+        for n, cells in enumerate(zip(*self.sample, strict=False)):
+            if n in casts and all(re.fullmatch(r"-?\d*", cell) for cell in cells):
+                self.casts[n] = casts[n]
+
     def lists(self) -> list[int]:
         """The columns whose cells are lists."""
+        if self.sample:
+            return []
         kinds = self.db.execute(f"DESCRIBE FROM {self.source}").fetchall()
         return [n for n, (_, kind, *_) in enumerate(kinds) if kind.endswith("]")]
 
@@ -75,5 +95,14 @@ class Table:
         raise InputError(f"{self.name}, {place}: {problem}")
 
     def _copy(self, positions: Mapping[str, int]) -> None:
-        wanted = ", ".join(f"#{position + 1} AS {name}" for name, position in positions.items())
-        self.db.execute(f"CREATE OR REPLACE TABLE rows AS SELECT {wanted} FROM {self.source}")
+        wanted = ", ".join(
+            f"{self.casts.get(n, '{}').format(f'#{n + 1}')} AS {name}"
+            for name, n in positions.items()
+        )
+        try:
+            self.db.execute(f"CREATE OR REPLACE TABLE rows AS SELECT {wanted} FROM {self.source}")
+        except duckdb.InvalidInputException, duckdb.ConversionException:
+            if not self.casts:
+                raise
+            self.casts = {}
+            self._copy(positions)

@@ -78,7 +78,7 @@ def times(table: Table, column: str, among: str, day_first: bool | None, format:
     if format is not None:
         set_variable(table.db, "format", format)
         readings = [f"epoch(try_strptime({text}, getvariable('format')))"]
-    elif not failures(number):
+    elif not table.value(f"SELECT bool_or({number} IS NULL) FROM rows") or not failures(number):
         return number
     else:
         # DuckDB alone would take 01/02/24 for the year 1.

@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from tests.helpers import hetero, id_pairs
 from torchrec_gnn import InputError
 from torchrec_gnn.data import Dataset, read_log
-from torchrec_gnn.data.tables import sources
+from torchrec_gnn.data.tables import files
 
 ODD_IDS = ["007", "7", "1e5", "NA", "null", "=1+1", "-3", "a,b", "a;b", 'say "hi"', "it's", "#1"]
 ODD_IDS += ["Zoë", "€5", "a b", "2024-01-02", "'); DROP TABLE rows; --", "a|b", "x\\y"]
@@ -235,7 +235,7 @@ def test_an_id_comes_back_as_it_was_given(read, text, item):
         (",0,1\n" + "".join(f"7,{u},{i}\n" for u, i in CLEAN), {}, "1: '0', 2: '1'. Set"),
         (BODY.replace("\n", ",a|b|c|d|e\n"), {}, "set dataset.separator"),
         ("user,item\nZoë,é\nZoë,ü\n".encode()[:-2], {}, "line 3: a byte is not UTF-8"),
-        ('{"user": 1, "items": [2, 3]}\n', {}, "row 1: the item .* is not one id"),
+        ('{"user": 1, "item": {"a": 2}}\n', {}, "row 1: the item .* is not one id"),
         (BODY, {"split": "last", "test": 0.5}, "no use"),
         (BODY, {"item": 2}, "no column 2"),
         (BODY, {"user": 1, "item": 1}, "both user and item"),
@@ -249,11 +249,11 @@ def test_an_id_comes_back_as_it_was_given(read, text, item):
         ("user,item\n1,a\n1,b\n2,a \n", {}, "line 4: the item 'a '.*dataset.trim"),
         ("user,item\n1,2\n1," + "x" * 1001, {}, "line 3: .*limit of 1,000"),
         ("user,item,rating\n1,2,3\n\n,,\n1,3,good\n", {"min_rating": 3}, "line 5: .*'good'"),
-        ("user,item,n\n1,2,3\n1,3,0\n", {"weight": "n"}, "line 3: the weight '0'"),
+        ("user,item,n\n1,2,3\n1,3,\n", {"weight": "n"}, "line 3: the weight ''"),
         ("user;item;n\n1;2;3\n1;3;1,250\n", {"weight": "n"}, "line 3: .*thousands"),
         ("user;item;n\n1;2;3\n1;3;1.250\n", {"weight": "n"}, "line 3: .*dataset.decimal"),
         ("user,item,rating\n1,2,3\n", {"min_rating": 4}, "no pair .* is left.*1 rows not rated"),
-        (BODY, {"title": "name"}, "item_table, which is not set"),
+        (BODY, {"features": "genre"}, "item_table, which is not set"),
     ],
 )
 def test_bad_input_is_named(read, content, options, message):
@@ -278,7 +278,7 @@ def test_a_file_that_is_cut_off_is_refused(read, tmp_path):
 
 
 def test_input_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     for content, name in (BODY * 20, "log.csv"), (gzip.compress(BODY.encode() * 20), "log.gz"):
         with pytest.raises(InputError, match="the limit"):
             read(content, name)

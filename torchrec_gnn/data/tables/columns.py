@@ -61,9 +61,10 @@ def usual(names: list[str], role: str) -> list[int]:
     return []
 
 
-def count_names(cells: list[str], asked_for: Collection[str]) -> int:
-    """How many of the cells were asked for, or are usual names, perhaps with a number."""
-    asked, plain = set(map(simplified, asked_for)), [cell.rstrip("0123456789") for cell in cells]
+def count_names(cells: list[str], asked_for: Collection[str], numbered: bool = True) -> int:
+    """How many of the cells were asked for or are usual names, if `numbered` also as `item1`."""
+    asked = set(map(simplified, asked_for))
+    plain = [cell.rstrip("0123456789") for cell in cells] if numbered else cells
     known = {n for role in ("user", "item_id", "title") for n in usual(plain, role)}
     return len(known | {n for n, cell in enumerate(cells) if simplified(cell) in asked})
 

@@ -26,6 +26,8 @@ SOURCE = """read_csv(
     escape = getvariable('quoting')[2], skip = {0}, columns = {{{1}}}, store_rejects = true,
     max_line_size = {2}, buffer_size = {2}
 )"""
+MISFIT = """SELECT line, error_type, split_part(trim(csv_line, chr(10)), chr(10), 1)[:60]
+    FROM reject_errors WHERE trim(csv_line, ?) != '' ORDER BY line LIMIT 1"""
 FAULTS = {
     "MISSING COLUMNS": "fewer than the table's {} cells",
     "TOO MANY COLUMNS": "more than the table's {} cells",
@@ -49,13 +51,13 @@ class DelimitedTable(Table):
         with file.open(encoding="utf-8-sig") as text:
             self.top = text.read(SAMPLE_CHARACTERS).split("\n")[:SAMPLE_ROWS]
         self.separator = separator or self._sniff(asked_for)
+        set_variable(db, "separator", self.separator)
         head = list(islice((row for row in self._records() if any(row[2])), SAMPLE_ROWS))
         if not head:
             raise InputError(f"{name} is empty")
         rows = [cells for *_, cells in head]
         start, self.has_header, names = find_heading(name, rows, asked_for, header)
-        while len(names) > len(rows[-1]) and not names[-1]:  # a separator ends the header
-            names.pop()
+        self.row_names = {"first_cell": 0} if self.has_header and names[1:] == rows[start] else {}
         # Without names to go by, a second separator in every row's ids could be the real one.
         if not (separator or self.has_header or '"' in "".join(self.top)):
             for other in ",", ";", r"\t", r"\|", r"^\d+ \d":
@@ -69,28 +71,25 @@ class DelimitedTable(Table):
             self.notes.append(f"Skipped line {line} as a title: {title[:60]!r}.")
 
     def load(self, positions: Mapping[str, int]) -> None:
-        set_variable(self.db, "separator", self.separator)
         misfits = []
         for quoting in self._quotings():
-            set_variable(self.db, "quoting", quoting)
-            self._copy(positions)
-            misfit = self.db.execute(
-                """SELECT line, error_type, trim(csv_line, chr(10)) FROM reject_errors
-                WHERE trim(csv_line, ?) != '' ORDER BY line LIMIT 1""",
-                [f'{self.separator} \t\r\n"\x1a'],
-            ).fetchone()
-            self.db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
-            if quoting != UNQUOTED and misfit:
-                misfits.append(misfit)
-            # Files with commas or semicolons do know quoting, so there it is no part of an id.
-            elif not (misfit or (not quoting and self.separator in ",;" and self._has_quotes())):
-                return self._drop_repeated_header(positions)
-        record, kind, text = max(misfits)
-        line = next((line for number, line, _ in self._records() if number + 1 == record), record)
-        fault = FAULTS.get(kind, f"a fault ({kind.lower()})").format(len(self.columns))
-        cause = "aligned with spaces, " * (self.separator == " ") + "cut off"
-        shown = text.partition("\n")[0][:60]
-        self.refuse(f"line {line:,}", f"{shown!r} has {fault}. Is the file {cause} or damaged?")
+            if not (misfit := self._read({**positions, **self.row_names}, quoting)):
+                break
+            misfits += [misfit] if quoting else []
+        else:
+            record, kind, text = max(misfits)
+            line = next((line for n, line, _ in self._records() if n + 1 == record), record)
+            fault = FAULTS.get(kind, f"a fault ({kind.lower()})").format(len(self.columns))
+            cause = "aligned with spaces, " * (self.separator == " ") + "cut off or damaged"
+            self.refuse(f"line {line:,}", f"{text!r} has {fault}. Is the file {cause}?")
+        for column in self.row_names:
+            self.refuse_repeats(column, "occurs twice. Does the header lack a name?")
+        if self.has_header and len(positions) > 1 and not self.casts:
+            # Files that were joined end to end have a header for each part, perhaps after a BOM.
+            names = [self.columns[position] for position in positions.values()][:2]
+            same = " AND ".join(f"replace({c}, chr(65279), '') = ?" for c in [*positions][:2])
+            if count := self.value(f"DELETE FROM rows WHERE {same}", *names):
+                self.notes.append(f"Skipped {count:,} repeats of the header.")
 
     def place(self, row: int) -> str:
         records = islice(self._records(), self.skip, None)
@@ -128,13 +127,14 @@ class DelimitedTable(Table):
             is_open = data.find(b'"') >= 0 and re.search(opened, data) is not None
         return [UNQUOTED, STANDARD, MYSQL] if is_open else [STANDARD, MYSQL, UNQUOTED]
 
-    def _has_quotes(self) -> bool:
-        return self.value("""SELECT count(*) FROM rows WHERE #1::TEXT ^@ '"' OR #2::TEXT ^@ '"'""")
-
-    def _drop_repeated_header(self, positions: Mapping[str, int]) -> None:
-        """Files that were joined end to end have one for each part, perhaps after a BOM."""
-        if self.has_header and len(positions) > 1 and not self.casts:
-            same = " AND ".join(f"{column} IN (?, chr(65279) || ?)" for column in positions)
-            names = [self.columns[position] for position in positions.values() for _ in range(2)]
-            if count := self.value(f"DELETE FROM rows WHERE {same}", *names):
-                self.notes.append(f"Skipped {count:,} repeats of the header.")
+    def _read(self, positions: Mapping[str, int], quoting: str) -> tuple[int, str, str] | None:
+        """Fills `rows`, and returns the number, fault and text of a line that does not fit."""
+        set_variable(self.db, "quoting", quoting)
+        self._copy(positions)
+        misfit = self.db.execute(MISFIT, [f'{self.separator} \t\r\n"\x1a']).fetchone()
+        self.db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+        # Files with commas or semicolons do know quoting, so there a quote is no part of an id.
+        if not (misfit or quoting) and self.separator in (",", ";"):
+            first_two = [f"#{n + 1}::TEXT ^@ '\"'" for n in range(len(positions))][:2]
+            return self.value(f"SELECT bool_or({' OR '.join(first_two)}) FROM rows")
+        return misfit

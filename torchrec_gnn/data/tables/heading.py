@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Collection
 
-from torchrec_gnn.data.tables.columns import IF_WIDE, count_names, simplified, usual
+from torchrec_gnn.data.tables.columns import IF_WIDE, count_names, usual
 from torchrec_gnn.data.tables.ids import NOTHING
 from torchrec_gnn.errors import InputError
 
@@ -16,37 +16,41 @@ def find_heading(
     name: str, rows: list[list[str]], asked_for: Collection[str], header: bool | None
 ) -> tuple[int, bool, list[str]]:
     """The first of the filled `rows` that is no title, whether it is a header, and its cells."""
-    width, asked = statistics.mode(map(len, rows[len(rows) // 2 :])), {*map(simplified, asked_for)}
+    width = statistics.mode(map(len, rows[len(rows) // 2 :]))
     full, first = statistics.median_low(sum(map(bool, row)) for row in rows) - 1, None
     for number, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if first and count_names(row, asked_for) < 2:
+            continue
         below = [other for other in rows[number + 1 :] if other != row]
-        if len(row) == width - 1 > 1 and _have_row_names(below, width):
+        columns = [[other[n] for other in below if other[n:]] for n in range(width)]
+        # R writes a name of its own before each row, and none above them.
+        if len(row) == width - 1 > 1 and len({*columns[0]}) == len(below) > 2 and any(columns[-1]):
             row = ["", *row]
-        columns = [[other[n] for other in below if other[n:]] for n in range(len(row))]
         votes, filled = list(map(_vote, row, columns)), sum(map(bool, row))
-        is_sure = (
-            usual(row, "user") and usual(row, "item") or {*map(simplified, row)} >= asked != set()
-        )
-        kept = [cell for cell, vote in zip(row, votes, strict=True) if vote >= 0 or is_sure]
-        names, is_remark = count_names(kept, asked_for), COMMENT.match(row[0])
-        is_named = names > 1 and (number == 0 or sum(votes) >= 0 or len(asked) > 1)
-        if is_named and header is not False and not (is_remark and len(row) > width):
-            return number, True, row
+        names = [cell for cell, vote in zip(row, votes, strict=False) if vote >= 0]
+        is_named = count_names(names, asked_for) > 1 or count_names(row, asked_for, False) > 1
+        is_remark, is_in_data = COMMENT.match(row[0]), first and sum(votes) < 0
+        if is_named and not (header is False or is_in_data or (is_remark and len(row) > width)):
+            return number, True, row if any(row[width:]) else row[:width]
         is_title = max(votes) > 0 and (filled < full or len(row) != width)
         if not (first or filled < 2 or is_remark or is_title):
-            first = number, row, columns, votes, names
-    number, row, columns, votes, names = first or (0, rows[0], [], [0], 0)
-    if header is None:
-        numbers = list(map(str, range(len(row))))  # as pandas heads unnamed columns
-        header = row == ["", *numbers[:-1]] or (row == numbers and len(row) > 3)
-        header |= votes.count(-1) < sum(vote > 0 for vote in votes) + (names and -1 not in votes)
-        header |= bool(usual(row[:1], "user")) and votes[0] >= 0 and len(row) > 3
-        # Two words that never come again, above ids that all do.
-        is_odd = not any(votes[:2]) and all(0 < 3 * len({*c}) <= len(c) > 20 for c in columns[:2])
-        if not header and columns and (2 in votes[:2] or is_odd):
+            first = number, row, columns, votes
+    number, row, columns, votes = first or (0, rows[0], [[]], [0])
+    if header is None and not (header := _is_header(row, votes, asked_for)):
+        # Two words that never come again, above ids that do.
+        is_odd = not any(votes[:2]) and all(3 * len({*c}) <= len(c) > 20 for c in columns[:2])
+        if 2 in votes[:2] or is_odd:
             advice = f"Set dataset.header to true or false{IF_WIDE * (width > 3)}"
             raise InputError(f"{name}: {row[:6]} could be a header or a row of data. {advice}")
     return number, header, row if header else (row + [""] * width)[:width]
+
+
+def _is_header(row: list[str], votes: list[int], asked_for: Collection[str]) -> bool:
+    numbers = list(map(str, range(len(row))))  # as pandas heads unnamed columns
+    is_wide = len({*row}) == len(row) > 4 and (not row[0] or usual(row[:1], "user"))
+    if is_wide or row == ["", *numbers[:-1]] or (row == numbers and len(row) > 3):
+        return True
+    return sum(min(vote, 1) for vote in votes) > 0 or min(votes) == 0 < count_names(row, asked_for)
 
 
 def _vote(cell: str, column: list[str]) -> int:
@@ -64,9 +68,3 @@ def _vote(cell: str, column: list[str]) -> int:
     if shapes == {"0"} or (len(shapes) == 1 and len(cells) > 2):
         return 2
     return -1 if cell[-1].isdigit() and all(map(NAME.fullmatch, cells)) else 1
-
-
-def _have_row_names(rows: list[list[str]], width: int) -> bool:
-    """R writes a name of its own before each row, and none above them."""
-    names = {row[0] for row in rows if len(row) == width}
-    return len(names) == len(rows) > 2 and any(row[-1] for row in rows)

@@ -15,14 +15,20 @@ from torchrec_gnn.errors import InputError
 AS_TEXT = r"""if(
     json_type({0}) = 'DOUBLE', nullif(regexp_replace({0}, '\.0$', ''), 'NaN'), {0} ->> '$'
 )"""
-KEYS = "FROM read_json(getvariable('file'), records = true, maximum_depth = 1)"
+KEYS = """SELECT json_keys(json)
+    FROM read_json_objects(getvariable('file'), format = 'auto') LIMIT 20480"""
 
 
 class JsonTable(Table):
     def __init__(self, db: duckdb.DuckDBPyConnection, name: str, file: Path) -> None:
         self.name, self.file = name, file
         with self._naming_the_line():
-            set_variable(db, "keys", dict.fromkeys(db.sql(KEYS).columns, "JSON"))
+            records = db.execute(KEYS).fetchall()
+        # To DuckDB, names that differ only in case are the same.
+        keys = {key.lower(): key for (own,) in records for key in own or () if key}
+        if not keys:
+            raise InputError(f"{name} should hold a JSON object for each row, and has none")
+        set_variable(db, "keys", dict.fromkeys(keys.values(), "JSON"))
         super().__init__(db, name, "read_json(getvariable('file'), columns = getvariable('keys'))")
 
     def load(self, positions: Mapping[str, int]) -> None:

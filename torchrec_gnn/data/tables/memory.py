@@ -64,22 +64,20 @@ class FrameTable(Table):
 
 def _plain(column: pd.Series) -> pd.Series:
     """In a type that DuckDB reads, and with all that pandas takes for missing as NULL."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype != "str":
+        column = column.astype(object)
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
-    elif isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    elif isinstance(column.dtype, pd.CategoricalDtype):
-        if column.cat.categories.dtype == "str":
-            return column
-        column = column.astype(object)
-    elif isinstance(column.dtype, pd.IntervalDtype) or column.dtype.kind in "cSV":
-        column = column.astype(object)
-    if column.dtype != object:
-        return column
-    if infer_dtype(column) != "mixed-integer-float":  # floats would round large whole numbers
+    # Beside a gap, whole numbers would become floats, and large ones be rounded.
+    if column.dtype == object and "integer" not in infer_dtype(column):
         column = column.infer_objects()
-    if column.dtype != object:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind in "biufmM" or isinstance(
+        column.dtype, pd.StringDtype | pd.CategoricalDtype
+    ):
         return column
+    column = column.astype(object)
     return pd.Series(list(map(_as_text, column.where(column.notna(), None))), dtype=object)
 
 
@@ -90,7 +88,7 @@ def _as_text(cell: Any) -> str | None:
         return json.dumps(cell, default=_for_json, skipkeys=True)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    is_whole = isinstance(cell, float | np.floating) and abs(cell) < 2**53 and cell % 1 == 0
+    is_whole = isinstance(cell, float | np.floating) and abs(float(cell)) < 2**53 and cell % 1 == 0
     is_whole |= isinstance(cell, Decimal) and cell.is_finite() and cell == int(cell)
     return str(int(cell) if is_whole else cell)
 

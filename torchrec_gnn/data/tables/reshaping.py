@@ -45,7 +45,7 @@ def unnested(table: Table, user: Column | None, item: Column | None) -> Table:
     arrays = {
         n: f"try_cast(c{n} AS JSON)" if kinds[n] == "VARCHAR" else f"to_json(c{n})" for n in lists
     }
-    # Where a list is short for its one element, that counts as a list.
+    # A single id among the lists counts as a list of one.
     elements = {
         n: f"if(json_type({array}) = 'ARRAY', ({array})::JSON[], [to_json(c{n})])"
         for n, array in arrays.items()
@@ -58,9 +58,9 @@ def unnested(table: Table, user: Column | None, item: Column | None) -> Table:
         if not found[role]
         and (name in fields[n] or columns.usual(fields[n], role) or len(table.columns) == 2)
     ]
-    if len(chosen) != 1:
+    if not chosen or len({role for _, role in chosen}) < len(chosen):
         return table
-    ((main, role),) = chosen
+    main, role = chosen[0]
     expressions, keys = [], fields[main]
     set_variable(
         table.db, "fields", ["/" + k.replace("~", "~0").replace("/", "~1") for k in keys] or [""]
@@ -101,8 +101,7 @@ def melted(table: Table, user: Column | None) -> Table:
     sides = ("item", "user") if is_turned else ("user", "item")
     table.load({f"{sides[0]}_": own} | {f"c{n}": n for n in others})
     side = f"{sides[0]}_"
-    repeats = f"{side} IN (SELECT {side} FROM rows GROUP BY ALL HAVING count(*) > 1)"
-    table.refuse_where(repeats, side, "has several rows, unlike in a users × items table")
+    table.refuse_repeats(side, "has several rows, unlike in a users × items table")
     set_variable(table.db, "names", [table.columns[n] for n in others])
     cells = ", ".join(f"c{n}::VARCHAR" for n in others)
     expressions = [
@@ -124,7 +123,7 @@ def melted(table: Table, user: Column | None) -> Table:
 
 def _fields(table: Table, elements: str) -> list[str]:
     """The keys of the objects among the elements."""
-    keys = f"SELECT unnest(json_keys(element)) AS key FROM (SELECT unnest({elements}) AS element FROM rows)"
+    keys = f"SELECT unnest(json_keys(e)) AS key FROM (SELECT unnest({elements}) AS e FROM rows)"
     return [
         key
         for (key,) in table.db.execute(f"SELECT DISTINCT key FROM ({keys}) ORDER BY 1").fetchall()

@@ -65,8 +65,9 @@ def open_table(
             return
         name += f" (its {len(parts):,} files, joined)" if len(parts) > 1 else ""
         set_variable(db, "file", str(file))
+        notes: list[str] = []
         if suffix in WORKBOOKS:
-            separator, starts, notes = rewrite_sheet(file, name, sheet, role), [""], []
+            separator, starts = rewrite_sheet(file, name, sheet, role), [""]
         else:
             starts, notes = _rewrite_as_utf8(parts, paths, encoding)
         if starts[0].lower().startswith("%%matrixmarket"):

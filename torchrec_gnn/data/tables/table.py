@@ -51,7 +51,7 @@ class Table:
         self._copy(positions)
 
     def prefer_numbers(self, ids: Collection[int], others: Collection[int]) -> None:
-        """Has `load` store these columns of text as numbers, if all cells are. They join far faster.
+        """Has `load` store these columns of text as numbers, which join faster, if all cells are.
 
         Ids become integers only where that keeps their spelling.
         """
@@ -88,8 +88,13 @@ class Table:
         if row is not None:
             cell = self.value(f"SELECT {column}::VARCHAR FROM rows WHERE rowid = ?", row)
             self.refuse(
-                self.place(row), f"the {column.rstrip('_')} {(cell or '')[:60]!r} {problem}"
+                self.place(row),
+                f"the {column.replace('_', ' ').strip()} {(cell or '')[:60]!r} {problem}",
             )
+
+    def refuse_repeats(self, column: str, problem: str) -> None:
+        repeats = f"SELECT {column} FROM rows GROUP BY ALL HAVING count(*) > 1"
+        self.refuse_where(f"{column} IN ({repeats})", column, problem)
 
     def refuse(self, place: str, problem: str) -> NoReturn:
         raise InputError(f"{self.name}, {place}: {problem}")

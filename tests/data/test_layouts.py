@@ -71,6 +71,7 @@ CLEAN = {
     + "+----+----+\n32 rows in set (0.00 sec)\n",
     "markdown": "```\n| user | item |\n|:---|---:|\n" + lines("| {u} | {i} |") + "```\n",
     "R": '"user" "item"\n' + lines('"{n}" {u} {i}'),
+    "R, with text": '"user" "item" "text"\n' + lines('"{n}" {u} {i} "a, b; c"'),
     "R, with tabs": "item\tuser\tday\n" + lines("r{n}\t{i}\t{u}\tMonday"),
     "separator after rows": "user,item\n" + lines("{u},{i},"),
     "python": lines("{{'user': '{u}', 'item': {i}, 'ok': True, 'text': \"it's\", 'x': None}}"),
@@ -179,6 +180,9 @@ def test_it_asks_and_the_answer_helps(read, kind):
     ("content", "options", "message"),
     [
         ("51:\n31,4,2024-01-02\n32,5,2024-01-03\n52:\n31,1,2024-01-04\n", {}, "Netflix.*\n.*awk"),
+        ("Up:\nann,5\nbo,4\nIt:\nann,3\n", {}, "'Up:' above blocks"),
+        ("0,1,0,1\n1,0,0,1\n", {}, "only 0 and 1.*dataset.wide"),
+        ("[[1, 2], [1, 3]]", {}, "a JSON object for each row"),
         ("51:\n31,4\n32,5\n", {}, "'51:' above blocks"),
         (lines("{n},{u},M,cook"), {}, "does not look like interactions"),
         ("user,age\n" + lines("{n},{u}"), {}, "does not look like interactions"),
@@ -270,6 +274,13 @@ def test_python_objects_that_mean_nothing():
     assert read_log(large).users.ids == [str(2**60 + 1)]
     with pytest.raises(InputError, match=r"row 1: the item .* is not one id"):
         read_log(pd.DataFrame({"user": [1], "item": [{"a": 1}]}))
+
+
+def test_a_frame_without_names_is_read_as_its_file(read):
+    frame = pd.DataFrame([(*pair, 4, 1_700_000_000 + n * 7 % 32) for n, pair in enumerate(NUMBERS)])
+    data = read_log(frame)
+    assert data.split == "time"
+    assert data.fingerprint == read(frame.to_csv(header=False, index=False)).fingerprint
 
 
 def test_a_frames_unused_columns_may_hold_anything():

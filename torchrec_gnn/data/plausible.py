@@ -30,7 +30,7 @@ def check_ids(
     guessed = [role for role in unset if positions[role] not in columns.candidates(table, role)]
     is_unique = {role: len(own) == rows >= MIN_ROWS for role, own in ids.items()}
     for role in guessed:
-        if problem := _unlike_ids(ids[role].ids, rows, role, len(table.columns)):
+        if problem := _unlike_ids(ids[role].ids, rows, role, table.columns):
             column = table.label(positions[role])
             raise columns.unclear(table, f"{column} would be the {role}, but {problem}", role)
     if guessed and (single := [role for role in unset if is_unique[role]]):
@@ -54,13 +54,19 @@ def check_ids(
     )
 
 
-def _unlike_ids(ids: list[str], rows: int, role: str, width: int) -> str | None:
+def _unlike_ids(ids: list[str], rows: int, role: str, first_row: list[str]) -> str | None:
     if len(ids) > 2 and all(map(LIKE_A_TIME.fullmatch, ids)):
         return "it holds times"
     is_numeric = rows >= MIN_ROWS and all(map(MEASUREMENT.fullmatch, ids))
     if is_numeric and 3 * sum(not id_.lstrip("-").isdigit() for id_ in ids) > len(ids):
         return "it holds decimals, such as ratings or measurements"
-    if role == "item" and width > 2 and len(ids) <= MAX_GRADES <= rows / MIN_ROWS_PER_GRADE:
+    if role == "item" and len(first_row) > 3 and {*ids, *first_row[1:]} <= {"0", "1"}:
+        return "it holds only 0 and 1"
+    if (
+        role == "item"
+        and len(first_row) > 2
+        and len(ids) <= MAX_GRADES <= rows / MIN_ROWS_PER_GRADE
+    ):
         return f"it holds only {len(ids)} values, such as ratings or kinds of event"
     return None
 

@@ -102,6 +102,7 @@ class DelimitedTable(Table):
         used = [s for s in SEPARATORS if 2 * sample.count(s) >= len(self.top)]
         lines = sample.split("\n")[:5]
         named = [s for s in used if any(count_names(x.split(s), asked_for) > 1 for x in lines)]
+        named += [" "] * bool(re.fullmatch(r'("[^",;|\t]+" )+"[^"]+"', lines[0]))  # as R writes
         dialect = clevercsv.Detector().detect(sample.strip() or ",", named or SEPARATORS)
         if dialect is None:
             raise InputError(f"cannot tell what separates {self.name}; set dataset.separator")

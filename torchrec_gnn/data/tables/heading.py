@@ -46,9 +46,11 @@ def find_heading(
 
 
 def _is_header(row: list[str], votes: list[int], asked_for: Collection[str]) -> bool:
-    numbers = list(map(str, range(len(row))))  # as pandas heads unnamed columns
-    is_wide = len({*row}) == len(row) > 4 and (not row[0] or usual(row[:1], "user"))
-    if is_wide or row == ["", *numbers[:-1]] or (row == numbers and len(row) > 3):
+    # Pandas numbers unnamed columns, and sorts those of a pivot after its unnamed index.
+    is_numbering = len(row) > 3 and row == list(map(str, range(len(row))))
+    is_pivot = not row[0] and (row[3:] or "0" in row) and row == sorted(sorted({*row}), key=len)
+    is_wide = len(row) > 4 and usual(row[:1], "user")
+    if is_numbering or is_pivot or is_wide or {*row} & {*asked_for}:
         return True
     return sum(min(vote, 1) for vote in votes) > 0 or min(votes) == 0 < count_names(row, asked_for)
 

@@ -40,7 +40,10 @@ class FrameTable(Table):
         if self.has_header and any(frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
         self.frame = frame
-        super().__init__(db, name, "given", list(map(str, frame.columns)))
+        names = list(map(str, frame.columns))
+        if not self.has_header and len(frame):  # as for a file, the first row stands in
+            names = [_as_text(cell) or "" for cell in next(frame.itertuples(index=False))]
+        super().__init__(db, name, "given", names)
 
     def load(self, positions: Mapping[str, int]) -> None:
         given = {

@@ -6,10 +6,10 @@ from torchrec_gnn.errors import InputError
 
 MARGIN = 4000  # characters at each end of the text in which to look
 AROUND = re.compile(
-    r"^(\(\d+ rows?( affected)?\)|\d+ rows? (in set|selected).*|```\w*|[ |+:]*-{3}[-+|:,;\t ]*) *$",
+    r"^(\(\d+ \w+( \w+)?\)|\d+ rows? (in set|selected).*|```\w*|[ |+:]*-{3}[-+|:,;\t ]*) *$",
     re.MULTILINE,
 )
-BLOCK = re.compile(r"\s*([\w-]*\d[\w-]*):\n[\w-]*\d[\w-]*\W")
+BLOCK = re.compile(r"\s*([\w-]+):\n((?<=\d:\n)\w*\d\W|([^\s,]+,.*\n){1,500}[\w-]+:\n)")
 IN_BLOCKS = """blocks of rows, as the Netflix Prize's files do. Convert it to CSV with
     awk '/:$/ {id = substr($0, 1, length($0) - 1); next} {print id "," $0}' FILE > log.csv
 and, if those lines name items, set dataset.item=0 dataset.user=1"""

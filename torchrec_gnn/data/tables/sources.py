@@ -27,7 +27,8 @@ from torchrec_gnn.database import database, set_variable
 from torchrec_gnn.errors import InputError
 
 JSON = {".jsonl", ".ndjson", ".json"}
-JSON_START, PYTHON_START = (re.compile(rf"\s*\[?\s*\{{\s*{quote}") for quote in ('"', "u?'"))
+JSON_START = re.compile(r'\s*(\[?\s*\{\s*"|\[\s*\[)')
+PYTHON_START = re.compile(r"\s*\[?\s*\{\s*u?'")
 PARQUET_SOURCE = """read_parquet(
     getvariable('files'), union_by_name = true, hive_partitioning = {}, hive_types_autocast = false
 )"""

@@ -33,9 +33,16 @@ UpToOne = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Fraction = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 
 
+TABLE_PATHS = "dataset.path", "dataset.test_path", "dataset.valid_path", "dataset.item_table"
+
 LATER_SETTINGS = {
     "dataset.split": "auto",
     "dataset.ties": "chance",
+    "dataset.wide": False,
+    "dataset.missing": None,
+    "dataset.float_ids": None,
+    "dataset.test_path": None,
+    "dataset.valid_path": None,
     "train.route": "full",
     "train.fanout": 10,
     "train.hide_targets": True,

@@ -172,6 +172,7 @@ def test_a_format_2_sweep_is_served_reported_and_continued(train, command, tmp_p
     assert (again.code, folders(again)) == (0, ["0", "1"])
     assert again.err.index("Skipping") < again.err.index("after epoch 5")
     assert command("report", old).code == 0
+    assert train(f"train.resume={old / '0'}", "train.epochs=6").metrics["epochs"] == 6
 
 
 def test_a_search_maximises_survives_failures_and_is_not_repeated(train):

@@ -223,8 +223,9 @@ def test_vectors_give_products_and_cosines():
 def test_a_run_that_did_not_learn_from_all_says_so_once(command, tmp_path, caplog):
     fit(EASE(8), shop(), protocol="validation", folder="job")
     line = (
-        "This run learnt from 16 of 18 pairs (protocol=validation), and cannot rank 1 of 8 items on "
-        "merit. `torchrec-gnn train train.resume=job protocol=final` gives a run that serves from all.\n"
+        "This run learnt from 16 of 18 pairs (protocol=validation), and cannot rank 1 of 8 items "
+        "on merit. `torchrec-gnn train train.resume=job protocol=final` gives a run that serves "
+        "from all.\n"
     )
     Path("p.csv").write_text(TABLE)
     for arguments in "recommend job --all", "score job p.csv", "recommend job --item 1":

@@ -22,6 +22,7 @@ from torchrec_gnn.devices import choose_device
 from torchrec_gnn.errors import InputError, RankLostError
 from torchrec_gnn.files import LOG
 from torchrec_gnn.losses import Loss
+from torchrec_gnn.options import TABLE_PATHS
 from torchrec_gnn.ranks import Ranks
 from torchrec_gnn.reporting import print_summary
 from torchrec_gnn.reporting.jobs import decisive, digest, name_of, values_of
@@ -112,11 +113,10 @@ def _refuse_too_large(
 
 def _protect_inputs(job: JobConfig, folder: Path) -> None:
     """The log is the one file of a run's that is opened even if it exists already."""
-    for key in "path", "item_table":
-        if Path(str(job.dataset.get(key))).expanduser().resolve() == (folder / LOG).resolve():
-            raise InputError(
-                f"this run's messages would go into dataset.{key}; choose another folder"
-            )
+    for key in TABLE_PATHS:
+        table = job.dataset.get(key.removeprefix("dataset."))
+        if Path(str(table)).expanduser().resolve() == (folder / LOG).resolve():
+            raise InputError(f"this run's messages would go into {key}; choose another folder")
 
 
 class JobTracker(WandbTracker):

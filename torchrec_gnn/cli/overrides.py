@@ -7,9 +7,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
+from torchrec_gnn.options import TABLE_PATHS
 from torchrec_gnn.reporting.jobs import GROUPS, key_of
 
-PATHS = ("data_root", "dataset.path", "dataset.root", "dataset.item_table", "train.init_from")
+PATHS = (*TABLE_PATHS, "data_root", "dataset.root", "train.init_from")
 PATH_KEYS = (
     *PATHS,
     *("train.resume", "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"),

@@ -79,6 +79,8 @@ def file_dataset(path: Folder, mixed_ids: bool = False, **options: Any) -> Datas
             )
         return read_log(path, **options)
     name = options.pop("name", None)
+    if options.get("split") == "random":  # as its hold-out is, and as older runs' configs say
+        del options["split"]
     settings = LogSettings(**options)
     for option in settings.model_dump(exclude_defaults=True):
         if option not in ("holdout", "seed", "cache", "item_table", *ITEM_TABLE_OPTIONS):

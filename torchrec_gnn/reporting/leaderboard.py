@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from torchrec_gnn.errors import InputError
 from torchrec_gnn.files import METRICS
+from torchrec_gnn.options import TABLE_PATHS
 from torchrec_gnn.reporting.jobs import GROUPS, Job, decisive, digest, find_jobs, key_of, name_of
 from torchrec_gnn.reporting.published import Published, published_for_run
 from torchrec_gnn.reporting.significance import Comparison, Spread, compare, holm, per_user
@@ -154,7 +155,7 @@ def _board(jobs: list[Job], metric: str) -> Board:
     def setting(job: Job) -> dict[str, Any]:
         values = decisive(job.config, swept) or {"folder": job.folder}
         # The data's content counts, and not where it lay.
-        ignored = {"seed", *{"dataset.path", "dataset.item_table"} - swept}
+        ignored = {"seed", *{*TABLE_PATHS} - swept}
         content = {key: job.metrics.get(key) for key in ("data/weights", "data/features")}
         return {key: value for key, value in values.items() if key not in ignored} | content
 

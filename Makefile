@@ -10,6 +10,8 @@ PIP := $(BIN)/python -m pip --quiet --quiet --disable-pip-version-check
 # Nothing here talks to W&B's servers.
 export WANDB_MODE := offline
 export WANDB_ERROR_REPORTING := false
+# Many tests start Python anew, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format setup
 
@@ -17,9 +19,9 @@ demo: setup
 	$(BIN)/torchrec-gnn train dataset=demo hydra.run.dir=$(DEMO_RUN)
 	$(BIN)/torchrec-gnn recommend $(DEMO_RUN) --user ada_00 -k 5
 
-# OpenMP's idle threads would otherwise spin on the cores that the other worker needs.
+# The tests' tensors are too small to gain from threads, which would take the other workers' cores.
 test: lint
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

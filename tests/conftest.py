@@ -58,6 +58,10 @@ def seeded():
 @pytest.fixture(params=["torch", "kernels"])
 def either_backend(request, monkeypatch):
     monkeypatch.setattr(backend, "MIN_KERNEL_WORK", 0 if request.param == "kernels" else 2**62)
+    before = torch.get_num_threads()
+    torch.set_num_threads(2 if request.param == "kernels" else before)  # they divide their work
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from torchrec_gnn.training import Tracker
 
 DATA = planted_clusters()
 MODELS, LOSSES, SAMPLERS = trained_models(), options_of("loss"), options_of("sampler")
+SHORT = "train.epochs=2", "train.batch_size=256"
 SQUARE = [
     (model, loss, SAMPLERS[(row + column) % len(SAMPLERS)])
     for (row, model), (column, loss) in itertools.product(enumerate(MODELS), enumerate(LOSSES))
@@ -29,7 +30,7 @@ def test_a_combination_trains(model, loss, sampler):
     # A curriculum adds negatives, and so raises a summed loss. Hard ones get harder as it learns.
     steady = ["sampler.curriculum=false"] if sampler == "ppr" else []
     steady += ["sampler.num_candidates=2"] if sampler in ("dns", "mixgcf") else []
-    config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", "train.epochs=2", *steady)
+    config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *SHORT, *steady)
     rows = []
 
     class Rows(Tracker):

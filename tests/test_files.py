@@ -26,7 +26,7 @@ def fit_into(folder, model_class=MF):
 def test_saved_files_hold_plain_values_and_a_version(tmp_path):
     fit_into(tmp_path)
     for name in "checkpoint.pt", "model.pt":
-        assert torch.load(tmp_path / name, weights_only=True)["format_version"] == 3
+        assert torch.load(tmp_path / name, weights_only=True)["format_version"] == 4
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "fixtures" / "format_1" / "data"
 
 
+@pytest.mark.usefixtures("command")  # which keeps the jobs in this process
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_ends_in_a_report_with_its_figures(name, tmp_path):
     options = "dataset=file", f"dataset.path={TINY}", "seed=0", "train.epochs=1"

@@ -119,13 +119,14 @@ def test_the_input_is_never_written_to(train, tmp_path):
 
 
 def test_values_need_no_quotes_for_hydra(train, tmp_path):
-    (tmp_path / "données (1).csv").write_text("".join(f"{n % 3};{n}\n" for n in range(30)))
+    (tmp_path / "données (1).csv").write_text("".join(f"{n % 3};{n % 11}\n" for n in range(30)))
     options = "dataset.path=données (1).csv", "dataset.separator=;", "train.epochs=0"
     assert train("dataset=file", *options, into="é (2)").metrics["data/rows_read"] == 30
     assert "add dataset=file" in train(*options).err
 
 
 def test_a_folder_refuses_the_options_of_a_table(train, tmp_path):
+    (tmp_path / "train.txt").write_text("a x y\n")
     done = train("dataset=file", f"dataset.path={tmp_path}", "dataset.min_rating=3")
     assert "dataset.min_rating is for a table" in done.err
 

@@ -160,6 +160,7 @@ def test_the_lightgcn_presets(dataset, batch_size):
     assert (config.model.num_layers, config.model.init, config.sampler.epoch) == (3, 0.1, "user")
 
 
+@pytest.mark.slow
 def test_lightgcn_follows_the_authors_curve_on_gowalla(train, data_root):
     options = "experiment=lightgcn_gowalla", "protocol=paper", "train.epochs=5"
     run = train(*options, f"data_root={data_root}")

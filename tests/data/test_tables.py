@@ -163,7 +163,7 @@ def test_a_graph_brings_its_ids_times_and_features():
     ],
 )
 def test_public_logs_need_only_their_path(train, command, data_root, file, rows, users, items):
-    run = train("dataset=file", f"dataset.path={data_root / file}", "train.epochs=0")
+    run = train("dataset=file", f"dataset.path={data_root / file}", "model=mf", "train.epochs=0")
     assert [run.metrics[f"data/{key}"] for key in ("rows_read", "users", "items")] == [
         rows,
         users,

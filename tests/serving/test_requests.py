@@ -184,7 +184,7 @@ def test_the_parts_add_up_to_the_score(served, ask):
     (row,) = ask("recommend --user 1 --candidates 4 --explain")
     assert row["because"] == "; ".join(f"{item} ({part:.4g})" for part, item in parts)
     ask("recommend --user 1 --candidates 4 --explain 1 --output e.parquet")
-    assert duckdb.read_parquet("e.parquet").fetchone()[-1] == {
+    assert duckdb.read_parquet("e.parquet").fetchall()[0][-1] == {
         parts[0][1]: pytest.approx(parts[0][0])
     }
     assert len(served.recommend(1)[0]) == 5  # programs unpack it

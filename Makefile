@@ -10,10 +10,10 @@ PIP := $(BIN)/python -m pip --quiet --quiet --disable-pip-version-check
 # Nothing here talks to W&B's servers.
 export WANDB_MODE := offline
 export WANDB_ERROR_REPORTING := false
-# Many tests start Python anew, and each would compile the package again.
+# Modules are compiled when first imported, which takes a fraction of compiling all at install.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format setup
+.PHONY: demo test test-all lint format setup
 
 demo: setup
 	$(BIN)/torchrec-gnn train dataset=demo hydra.run.dir=$(DEMO_RUN)
@@ -21,7 +21,10 @@ demo: setup
 
 # The tests' tensors are too small to gain from threads, which would take the other workers' cores.
 test: lint
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(CASES)
+
+test-all: CASES := -m ''
+test-all: test
 
 lint: setup
 	$(BIN)/ruff check .
@@ -43,7 +46,7 @@ $(VENV)/pyvenv.cfg: .python-version
 # torch-sparse takes half an hour to compile, so it is installed only from a wheel that fits.
 $(INSTALLED): $(VENV)/pyvenv.cfg pyproject.toml constraints.txt
 	@echo "Installing into $(VENV), which takes a few minutes the first time."
-	@$(PIP) install --constraint constraints.txt --editable ".[dev]"
+	@$(PIP) install --no-compile --constraint constraints.txt --editable ".[dev]"
 	@$(PIP) install --no-index --no-deps --find-links ../shared/wheels \
 		--only-binary :all: torch-scatter torch-sparse 2>/dev/null \
 		&& $(BIN)/python -c "import torch_sparse" 2>/dev/null \

@@ -25,7 +25,7 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     where = ["--data-root", str(root.resolve())] if root else []
-    tests = "pytest", "-q", "--numprocesses", "auto", "--maxprocesses", "8", *TESTS
+    tests = "pytest", "-q", "-m", "", "--numprocesses", "auto", "--maxprocesses", "8", *TESTS
     benchmarks = "experiments.benchmarks", "gowalla", "--device", "cuda", *SUITES, *where
     for arguments, threads in (tests, {"OMP_NUM_THREADS": "1"}), (benchmarks, {}):
         command = sys.executable, "-m", *arguments

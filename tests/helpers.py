@@ -1,5 +1,6 @@
 """Small graphs, and dense float64 formulas that share no code with the package."""
 
+import pytest
 import torch
 from hypothesis import strategies as st
 from torch_geometric.data import HeteroData
@@ -81,3 +82,11 @@ def clusters(num_users=120, num_items=80, groups=4, seed=0):
 def id_pairs(dataset, split):
     pairs = getattr(dataset, split).T.tolist()
     return {(dataset.users.ids[user], dataset.items.ids[item]) for user, item in pairs}
+
+
+def one_in(step, cases):
+    """These cases of a test, with all but each `step`th marked as slow."""
+    rows = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [
+        pytest.param(*row, marks=[pytest.mark.slow] * bool(n % step)) for n, row in enumerate(rows)
+    ]

@@ -56,6 +56,7 @@ def test_layers_and_their_peers_give_the_same_vectors():
         torch.testing.assert_close(ours(x), peer(x))
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_ratio_for_each_measure():
     suites = "epochs steps layers ranking sampling set_up loading floors".split()
     options = "--rounds=1 --seconds=0 --rows=9000 --models=sage --suites".split()

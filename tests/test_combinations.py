@@ -6,13 +6,13 @@ import pytest
 
 from experiments.composing import job, options_of, train, trained_models
 from experiments.grid import planted_clusters
+from tests.helpers import one_in
 from torchrec_gnn import InputError
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.training import Tracker
 
 DATA = planted_clusters()
 MODELS, LOSSES, SAMPLERS = trained_models(), options_of("loss"), options_of("sampler")
-SHORT = "train.epochs=2", "train.batch_size=256"
 SQUARE = [
     (model, loss, SAMPLERS[(row + column) % len(SAMPLERS)])
     for (row, model), (column, loss) in itertools.product(enumerate(MODELS), enumerate(LOSSES))
@@ -25,12 +25,12 @@ def test_the_square_covers_every_pair():
         assert pairs == set(itertools.product((MODELS, LOSSES)[first], SAMPLERS))
 
 
-@pytest.mark.parametrize(("model", "loss", "sampler"), SQUARE)
+@pytest.mark.parametrize(("model", "loss", "sampler"), one_in(5, SQUARE))
 def test_a_combination_trains(model, loss, sampler):
     # A curriculum adds negatives, and so raises a summed loss. Hard ones get harder as it learns.
     steady = ["sampler.curriculum=false"] if sampler == "ppr" else []
     steady += ["sampler.num_candidates=2"] if sampler in ("dns", "mixgcf") else []
-    config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", *SHORT, *steady)
+    config = job(f"model={model}", f"loss={loss}", f"sampler={sampler}", "train.epochs=2", *steady)
     rows = []
 
     class Rows(Tracker):

@@ -10,6 +10,7 @@ from experiments.results import page
 from experiments.results.records import record, recorded
 from experiments.studies.__main__ import main
 from experiments.studies.catalogue import STUDIES
+from tests.helpers import one_in
 from torchrec_gnn.reporting import Report
 from torchrec_gnn.reporting.figures import figures
 from torchrec_gnn.reporting.jobs import Job
@@ -19,7 +20,7 @@ TINY = ROOT / "tests" / "fixtures" / "format_1" / "data"
 
 
 @pytest.mark.usefixtures("command")  # which keeps the jobs in this process
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", one_in(4, STUDIES))
 def test_a_study_ends_in_a_report_with_its_figures(name, tmp_path):
     options = "dataset=file", f"dataset.path={TINY}", "seed=0", "train.epochs=1"
     fewer = ["loss=bpr,ccl"] * (name == "negatives")  # the other losses have their own study

@@ -11,6 +11,7 @@ import pytest
 import torch
 from hydra import compose, initialize_config_module
 
+from tests.helpers import one_in
 from torchrec_gnn import load_run
 from torchrec_gnn.cli import launchers
 from torchrec_gnn.cli.plugin_defaults import apply_defaults
@@ -76,6 +77,7 @@ def test_a_parallel_job_equals_a_single_run_whatever_befalls_the_others(
     torch.testing.assert_close(*(load_run(run).model.tables for run in (tmp_path / "s/1", alone)))
 
 
+@pytest.mark.slow
 def test_a_search_goes_on_after_a_killed_trial(sweep, tmp_path):
     options = "hydra/sweeper=optuna hydra.sweeper.n_trials=3 +dataset.fate=lives,killed model=mf"
     done = subprocess.run([*sweep, *options.split()], capture_output=True, text=True, timeout=180)
@@ -87,7 +89,7 @@ def test_a_search_goes_on_after_a_killed_trial(sweep, tmp_path):
     assert "fate: lives" in (tmp_path / "s/optimization_results.yaml").read_text()
 
 
-@pytest.mark.parametrize("stop", ["Ctrl-C", "kill"])
+@pytest.mark.parametrize("stop", one_in(2, ["Ctrl-C", "kill"]))
 def test_a_stopped_command_ends_its_job_and_does_not_fail_it(sweep, tmp_path, stop):
     with subprocess.Popen(
         [*sweep, "+dataset.fate=waits"],

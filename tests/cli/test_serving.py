@@ -131,6 +131,7 @@ def test_a_folder_refuses_the_options_of_a_table(train, tmp_path):
     assert "dataset.min_rating is for a table" in done.err
 
 
+@pytest.mark.slow
 def test_the_tutorial(command, data_root, tmp_path):
     (tmp_path / "ml-latest-small").symlink_to(data_root / "ml-latest-small")
     page = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()

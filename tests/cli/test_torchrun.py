@@ -120,6 +120,7 @@ def kill_after_a_checkpoint(killed, tmp_path):
     return next(line for line in err.splitlines() if "another rank has ended" in line)
 
 
+@pytest.mark.slow
 def test_the_second_rank_tells_of_the_firsts_death(tmp_path):
     said = kill_after_a_checkpoint("0", tmp_path)
     assert said.startswith("Rank 1: Error")
@@ -133,6 +134,7 @@ def test_being_stopped_is_not_taken_for_a_broken_cache(monkeypatch):
         cached([], {}, planted_clusters)
 
 
+@pytest.mark.slow
 def test_a_killed_rank_ends_the_job_which_resumes_on_any_number(train, tmp_path):
     assert f"train.resume={tmp_path / 'run'}" in kill_after_a_checkpoint("1", tmp_path)
     done = torch.load(tmp_path / "run" / "checkpoint.pt")["trainers"]["choose"]["epoch"]

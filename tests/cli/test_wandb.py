@@ -14,6 +14,7 @@ from unittest import mock
 
 import pytest
 
+from tests.helpers import one_in
 from torchrec_gnn import fit
 from torchrec_gnn.data import demo_dataset
 from torchrec_gnn.models import MF
@@ -133,6 +134,7 @@ def test_what_a_sweeps_run_holds(tmp_path):
     assert not any(id_.encode() in written for id_ in demo_dataset().items.ids)
 
 
+@pytest.mark.slow
 def test_24_jobs_with_a_failure_and_a_kill_end_in_23_results_and_one_run_each(tmp_path):
     seeds = ",".join(map(str, [0, 1, 2, -1, *range(4, 24)]))
     options = f"-m torchrec_gnn train -m model=mf seed={seeds} train.epochs=20 hydra.sweep.dir=s"
@@ -191,6 +193,7 @@ def test_a_variant_is_shared_by_seeds_and_by_nothing_else(monkeypatch, command):
     assert variants[0] == variants[1] != variants[2] == variants[3]
 
 
+@pytest.mark.slow
 def test_a_broken_online_run_goes_on_where_the_server_has_it(tmp_path, server):
     break_off(tmp_path, "abc123")
     had = {
@@ -261,7 +264,7 @@ def test_a_logged_in_user_is_online_and_sends_no_ids(tmp_path, server):
     assert not any(id_.encode() in sent for id_ in demo.users.ids + demo.items.ids)
 
 
-@pytest.mark.parametrize("status", [401, 503])
+@pytest.mark.parametrize("status", one_in(2, [401, 503]))
 def test_a_failing_server_means_offline(tmp_path, server, status):
     server.status = status
     done = train("hydra.run.dir=.", "wandb.timeout_s=2", cwd=tmp_path, **server.login)

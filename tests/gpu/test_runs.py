@@ -5,6 +5,7 @@ import torch
 
 from experiments.composing import job, options_of, train, trained_models
 from experiments.grid import planted_clusters
+from tests.helpers import one_in
 from torchrec_gnn import InputError, Recommender, fit, load_run
 from torchrec_gnn.models import EASE, Hybrid, ease
 
@@ -13,7 +14,7 @@ SHORT = "train.epochs=2", "train.max_steps=3", "eval.every=1"
 ONE_HIT = 1 / DATA.num_users  # which is what rounding changes if it swaps two items
 
 
-@pytest.mark.parametrize("name", options_of("model"))
+@pytest.mark.parametrize("name", one_in(3, options_of("model")))
 def test_a_run_is_tested_and_served_as_on_the_cpu(name, tmp_path):
     schedule = SHORT if name in trained_models() else ()
     config = job(f"model={name}", "device=cuda", "protocol=refit", *schedule)
@@ -48,7 +49,7 @@ def test_a_run_is_tested_and_served_as_on_the_cpu(name, tmp_path):
     torch.testing.assert_close(*scores, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("model", ["hybrid", "lightgcn", "lightgcn train.route=sampled"])
+@pytest.mark.parametrize("model", one_in(3, ["hybrid", "lightgcn", "lightgcn train.route=sampled"]))
 @pytest.mark.parametrize("devices", ["cuda cuda", "cpu cuda", "cuda cpu"])
 def test_a_run_resumes_on_either_device(model, devices, tmp_path):
     first, second = devices.split()

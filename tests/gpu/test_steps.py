@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_map_only
 
 from experiments.composing import job, options_of, trained_models
 from experiments.grid import planted_clusters
+from tests.helpers import one_in
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF, YouTubeNet
@@ -80,7 +81,7 @@ def test_a_step_gives_the_cpus_loss_and_gradients(monkeypatch, recipe):
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("recipe", STATIC)
+@pytest.mark.parametrize("recipe", one_in(4, STATIC))
 def test_cuda_graphs_train_as_eager_steps_do(recipe):
     graphed, eager = trainers(recipe, "cuda", "cuda")
     start, losses = eager.weights(), []

@@ -10,7 +10,7 @@ from torch_geometric.nn import MessagePassing
 
 from experiments.composing import job, train, trained_models
 from experiments.grid import planted_clusters
-from tests.helpers import hetero
+from tests.helpers import hetero, one_in
 from torchrec_gnn import load_run
 from torchrec_gnn.batch import Batch
 from torchrec_gnn.cli.schema import build_model
@@ -36,7 +36,7 @@ def lists(vectors):
     return (vectors["user"] @ vectors["item"].T).topk(10).indices
 
 
-@pytest.mark.parametrize("loss", [None, "bpr", "softmax", "ccl"])
+@pytest.mark.parametrize("loss", one_in(4, [None, "bpr", "softmax", "ccl"]))
 def test_learns_planted_clusters(name, loss):
     # These limits only save time: a longer run would go on from here, and keeps its best epoch.
     short = "train.epochs=25", "train.patience=1"

@@ -10,7 +10,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import HeteroConv, to_hetero
 
-from tests.helpers import assert_same_with_gradients, masks
+from tests.helpers import assert_same_with_gradients, masks, one_in
 from tests.nn import formulas
 from torchrec_gnn import nn as layers
 from torchrec_gnn.nn import GraphSAGEConv, LightGCNConv, NGCFConv, PinSAGEConv, SimpleXConv
@@ -141,7 +141,7 @@ def test_heterogeneous_wrappers(layer, wrapper):
     )
 
 
-@pytest.mark.parametrize("form", ["edge_index", "EdgeIndex", "csr", "SparseTensor"])
+@pytest.mark.parametrize("form", one_in(4, ["edge_index", "EdgeIndex", "csr", "SparseTensor"]))
 def test_compile(layer, form):
     torch.compiler.reset()
     (conv, formula), matrix, x = layer, weighted_matrix(), tuple(vectors(3, 5))

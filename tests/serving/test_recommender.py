@@ -50,9 +50,7 @@ def saved(name):
         model, loss = MF(DATA.num_users, DATA.num_items, 16), BPR(score=Distance())
         fit(model, DATA, loss, train={"epochs": 20, "lr": 0.02})
     else:
-        model, loss, _ = train(
-            job(*f"model={name} train.epochs=30 train.batch_size=256 device=cpu".split()), DATA
-        )
+        model, loss, _ = train(job(*f"model={name} train.epochs=30 device=cpu".split()), DATA)
     return SavedRun(model.eval(), loss, DATA, {"protocol": "validation"})
 
 

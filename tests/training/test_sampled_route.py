@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from experiments.composing import job, train
 from experiments.grid import planted_clusters
-from tests.helpers import hetero, masks, normalized
+from tests.helpers import hetero, masks, normalized, one_in
 from torchrec_gnn.batch import Batch, Fanout
 from torchrec_gnn.cli.schema import build, build_model
 from torchrec_gnn.graph import Graph
@@ -139,7 +139,8 @@ def test_a_step_makes_nothing_the_size_of_a_table_and_moves_few_rows(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["lightgcn", "ngcf", "sage", "sgl loss.contrast.against=batch", "pinsage", "hybrid"]
+    "name",
+    one_in(2, ["lightgcn", "ngcf", "sage", "sgl loss.contrast.against=batch", "pinsage", "hybrid"]),
 )
 def test_the_sampled_route_learns_and_resumes_exactly(name, tmp_path):
     data = planted_clusters()

@@ -42,7 +42,7 @@ def find_heading(
         if 2 in votes[:2] or is_odd:
             advice = f"Set dataset.header to true or false{IF_WIDE * (width > 3)}"
             raise InputError(f"{name}: {row[:6]} could be a header or a row of data. {advice}")
-    return number, header, row if header else (row + [""] * width)[:width]
+    return number, bool(header), row if header else (row + [""] * width)[:width]
 
 
 def _is_header(row: list[str], votes: list[int], asked_for: Collection[str]) -> bool:

@@ -18,14 +18,14 @@ def save_tensors(content: dict[str, Any], path: Path, durable: bool = True) -> N
         torch.save({"format_version": FORMAT_VERSION, **content}, file)
 
 
-def load_tensors(path: Path, mapped: bool = False) -> dict[str, Any]:
+def load_tensors(path: Path, mapped: bool = False, verify: bool = True) -> dict[str, Any]:
     """Reads tensors and plain values onto the CPU. Nothing in the file is executed.
 
     If `mapped`, tensors stay in the file, and processes that read it share their memory.
     """
     try:
         with zipfile.ZipFile(path) as archive:  # `torch.load` ignores the archive's checksums
-            if archive.testzip() is not None:
+            if verify and archive.testzip() is not None:
                 raise zipfile.BadZipFile
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Validating sparse tensor invariants")  # as it should

@@ -53,13 +53,13 @@ def cached(files: list[Path], options: Any, build: Callable[[], Dataset]) -> Dat
                 content = {"dataset": to_plain(dataset, as_used=True), "sorted": sides}
                 save_tensors(content, entry, durable=False)
                 _evict(folder)
-                dataset = _mapped(entry)
+                dataset = _mapped(entry, is_new=True)
         return dataset
 
 
-def _mapped(entry: Path) -> Dataset:
+def _mapped(entry: Path, is_new: bool = False) -> Dataset:
     """Jobs on the same data then share one copy of its pairs, and of the training graph."""
-    stored = load_tensors(entry, mapped=True)
+    stored = load_tensors(entry, mapped=True, verify=not is_new)
     dataset = from_plain(stored["dataset"])
     SORTED[dataset.train] = [Compressed(*side) for side in stored["sorted"]]
     return dataset

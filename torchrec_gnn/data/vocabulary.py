@@ -59,9 +59,9 @@ class Coded(NamedTuple):
 
 def as_text(owner: str, ids: Any) -> list[str]:
     ids = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    for kind in set(map(type, ids)):
+    for kind in (kinds := set(map(type, ids))):
         if not issubclass(kind, str | int | np.integer):
             raise InputError(
                 f"an id of {owner} has type {kind.__name__}; use text or whole numbers"
             )
-    return list(map(str, ids))
+    return ids if kinds == {str} else list(map(str, ids))

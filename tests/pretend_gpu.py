@@ -202,6 +202,8 @@ def pytest_collection_finish():
         "memory_reserved": lambda *_: 0,
         "get_rng_state": lambda *_: torch.get_rng_state(),
         "set_rng_state": nothing,
+        "get_sync_debug_mode": nothing,
+        "set_sync_debug_mode": nothing,
         "default_generators": (torch.default_generator,),
         "Stream": lambda *_: stream,
         "current_stream": lambda *_: stream,

@@ -61,8 +61,9 @@ class OptionError(InputError):
 def checked[Function: Callable[..., Any]](function: Function) -> Function:
     """Checks each call against the function's annotations, and raises `OptionError`."""
     config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
-    # Built at the first call, when every name in the annotations exists.
-    validated = functools.cache(lambda: validate_call(config=config)(function))
+    # Built at the first call, when every name in the annotations exists. Pydantic keeps the frame
+    # that calls it, and only a generator's frame lets go of its callers and their tensors.
+    validated = functools.cache(lambda: next(validate_call(config=config)(f) for f in [function]))
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -415,3 +415,41 @@ def test_a_split_as_frames_or_files(tmp_path):
     assert id_pairs(read_log(train, test_path=test, min_per_item=2), "test") == TESTED
     with pytest.raises(InputError, match="no user of the test table"):
         read_log(FRAME, test_path=pd.DataFrame([(51, 31)]))
+
+
+@pytest.mark.parametrize("rows", [NUMBERS, [(*pair, 4) for pair in NUMBERS]])
+def test_the_numbers_that_pandas_puts_above_unnamed_columns(read, rows):
+    with pytest.raises(InputError, match=r"dataset\.user"):
+        read(content := pd.DataFrame(rows).to_csv(index=False))
+    assert pairs_of(read(content, user=0, item=1)) == PAIRS
+
+
+@pytest.mark.parametrize("row", ["Total,32", "guest,i51", "-1,i51", "NIL,i51"])
+def test_a_placeholder_among_codes_is_asked_about(read, row):
+    with pytest.raises(InputError, match=r"dataset\.missing"):
+        read("user,item\n" + lines("u{u},i{i}") + row)
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "options"),
+    [
+        (("item,user", "{i},{u}"), ("", "{i},{u}"), {}),
+        (("n,user,item", "{n},{u},{i}"), ("user,item,stars", "{u},{i},5"), {"user": 1, "item": 2}),
+        (
+            ("user,item", "{u},{i}"),
+            ("user,item,label\n31,51,0", "{u},{i},1"),
+            {"rating": "label", "min_rating": 1},
+        ),
+    ],
+)
+def test_a_held_out_table_is_read_as_the_training_table(tmp_path, train, test, options):
+    for name, (header, row), pairs in ("a.csv", train, NUMBERS), ("b.csv", test, OTHERS):
+        (tmp_path / name).write_text(f"{header}\n{lines(row, pairs)}".lstrip())
+    data = read_log(tmp_path / "a.csv", test_path=tmp_path / "b.csv", **options)
+    assert id_pairs(data, "test") == {(str(user), str(item)) for user, item in OTHERS}
+
+
+def test_tables_must_spell_their_ids_alike():
+    padded = FRAME.assign(item=FRAME["item"].map("{:04}".format))
+    with pytest.raises(InputError, match="the item '51' where the training table has '0051'"):
+        read_log(padded, test_path=pd.DataFrame(OTHERS, columns=["user", "item"]))

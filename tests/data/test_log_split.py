@@ -1,5 +1,6 @@
 """Which split a log gets by default, and the order of equal times."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,3 +96,68 @@ def test_a_benchmark_keeps_its_split_unless_asked(data_root):
 def test_a_benchmark_without_times_is_not_split_by_them(tmp_path, name, why):
     with pytest.raises(InputError, match=why):
         published_dataset(name, tmp_path, url="http://127.0.0.1:9", split="time")
+
+
+SECONDS = DAYS.as_unit("s").asi8
+PAIRS = LOG.drop(columns="date")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        *({name: DAYS} for name in ("transaction_date", "t_dat", "Datum", "watched_at")),
+        {"event_ts": SECONDS * 1000},
+        {"when": DAYS.strftime("%b %d, %Y")},
+        {"time": range(100, 0, -1), "created_at": DAYS},
+        {"timestamp": SECONDS + 60, "date": DAYS.strftime("%Y-%m-%d")},
+        {"Date": DAYS, "Time": "12:00"},
+        {"ordered": DAYS, "ship_date": DAYS[::-1], "session": SECONDS[::-1]},
+    ],
+)
+def test_times_are_found_by_what_they_are(tmp_path, more):
+    (frame := PAIRS.assign(**more)).to_csv(tmp_path / "log.csv", index=False)
+    duckdb.from_df(frame).write_parquet(str(tmp_path / "log.parquet"))
+    for source in frame, tmp_path / "log.csv", tmp_path / "log.parquet":
+        assert items_of(read_log(source), "test") == [*range(80, 100)]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"date": DAYS.strftime("%m%d%Y")}, "time_format"),
+        ({"date": DAYS.strftime("%m.%Y")}, "time_format"),
+        ({"time": [*SECONDS[:50] * 1000, *SECONDS[50:]]}, "another unit"),
+        ({"viewed_at": DAYS, "paid_at": DAYS[::-1]}, "could be 'viewed_at' or 'paid_at'"),
+        ({"created": DAYS[np.arange(100) % 5]}, "one time for each user"),
+    ],
+)
+def test_times_that_could_mislead_are_refused(tmp_path, more, message):
+    PAIRS.assign(**more).to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        read_log(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("spelling", ["%B %d, %Y %I:%M %p", "%Y-%m-%d %I:%M:%S %p"])
+@pytest.mark.parametrize("half", [str.upper, str.lower])
+def test_the_afternoon_follows_the_morning(spelling, half):
+    hours = pd.date_range("2024-01-15", periods=100, freq="h")
+    cells = [text[:-2] + half(text[-2:]) for text in hours.strftime(spelling)]
+    assert sorted(read_log(LOG.assign(date=cells)).times.tolist()) == [*hours.as_unit("s").asi8]
+
+
+@pytest.mark.parametrize("nothing", [None, "NULL", "0000-00-00"])
+def test_a_few_rows_without_a_time_are_trained_on(nothing):
+    data = read_log(LOG.assign(date=[*DAYS.strftime("%Y-%m-%d")[:-1], nothing]))
+    assert (99 in items_of(data, "train"), items_of(data, "test")) == (True, [*range(79, 99)])
+    assert "1 rows have no time" in " ".join(data.notes)
+
+
+def test_a_log_that_is_nearly_all_of_one_day_is_split_at_random():
+    data = read_log(LOG.assign(date=DAYS[np.arange(100).clip(max=10)]))
+    assert (data.split, "times are equal" in data.notes[-1]) == ("random", True)
+
+
+def test_parts_follow_each_other_by_number(tmp_path):
+    for number in range(20):
+        PAIRS[5 * number :][:5].to_csv(tmp_path / f"log_{number}.csv", index=False)
+    assert items_of(read_log(tmp_path, split="time", ties="order"), "test") == [*range(80, 100)]

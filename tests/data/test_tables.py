@@ -262,7 +262,7 @@ def test_bad_input_is_named(read, content, options, message):
 
 
 def test_header_false_keeps_every_full_row(read):
-    assert read("guest,home\nguest,cart\n" + BODY, header=False).counts["rows_read"] == 32
+    assert read("gus,home\ngus,cart\n" + BODY, header=False).counts["rows_read"] == 32
 
 
 def test_a_file_that_is_cut_off_is_refused(read, tmp_path):

@@ -96,6 +96,16 @@ def test_cuda_graphs_train_as_eager_steps_do(recipe):
     assert (ends[0] - expected).norm() < 0.02 * (ends[1] - expected).norm()
 
 
+def test_a_step_that_reads_a_size_back_trains_eagerly():
+    recipe = "model=youtubenet loss=ultragcn loss.user_weight=0.1"
+    tried, eager = trainers(recipe, "cuda", "cuda")
+    eager.graphed.is_capturable = False
+    assert tried.train_epoch()["train/loss"] == pytest.approx(
+        eager.train_epoch()["train/loss"], rel=1e-3
+    )
+    assert not tried.graphed.is_capturable
+
+
 def test_a_users_own_code_runs_at_every_step():
     calls = []
 

@@ -292,3 +292,58 @@ def test_options_without_effect_are_refused(command, run, arguments, message):
     Path("f").write_text(TABLE)
     done = command("recommend", run, *arguments.split())
     assert (done.out, message in done.err) == ("", True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,title\n4,Foo\n6,Bar\n",
+        "product_id,price\n4,9.99\n6,20\n",
+        "item,count\n4,5\n6,1\n",
+        ",item\n0,4\n1,6\n",
+        '"product_id"\n"4"\n"6"\n',
+        "Item ID\n4.0 \n6,\n",
+        "user, item\n1, 4\n,\n1.0, 6\n3, 5\n",
+        "# Exported: today\nuser;item\n1;4\n1;6\n",
+        '{"user": 1, "item": 4}\n{"user": 1, "item": 6}\n',
+        "1 4\n1 6\n",
+    ],
+)
+def test_exclusions_as_people_save_them(served, tmp_path, content):
+    (file := tmp_path / "shown.csv").write_text(content)
+    assert sorted(served.recommend("1", exclude=file, skip_unknown=True).items) == ["5", "7", "8"]
+
+
+@pytest.mark.parametrize(
+    ("content", "users"),
+    [
+        ("user,segment\n1,new\n3,old\n", ["1", "3"]),
+        ('"customer_id"\n"1"\n3 \n', ["1", "3"]),
+        ("Ann Lee\nBo Chen\n", ["Ann Lee", "Bo Chen"]),
+    ],
+)
+def test_files_of_users_as_people_save_them(command, run, content, users):
+    Path("users.csv").write_text(content)
+    out = command(
+        "recommend", run, "-k", 1, "--user-file", "users.csv", "--unknown-users=popular"
+    ).out
+    assert [row["user"] for row in csv.DictReader(io.StringIO(out))] == users
+
+
+def test_what_could_be_misread_is_refused(served):
+    for request, message in (
+        ({"exclude": pd.DataFrame({"who": [1, 3], "item": [4, 5]})}, "'who' could hold users"),
+        ({"history": pd.Series([4, 4, 6], name="item").value_counts()}, "to_dict"),
+        ({"exclude": "shown.csv", "skip_unknown": True}, "pathlib.Path"),
+    ):
+        with pytest.raises(InputError, match=message):
+            served.recommend("1", **request)
+    assert len(served.recommend("1", history=pd.Series([4, 6], index=[2, 5]))) == 3
+
+
+def test_scores_replace_earlier_scores_but_not_ratings(command, run):
+    Path("pairs.csv").write_text(TABLE)
+    Path("ratings.csv").write_text(ratings := "user,item,score\n1,2,4\n3,2,2.5\n")
+    outputs = "scores.csv", "scores.csv", "ratings.csv"
+    assert [command("score", run, "pairs.csv", "--output", o).code for o in outputs] == [0, 0, 1]
+    assert Path("ratings.csv").read_text() == ratings

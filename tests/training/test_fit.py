@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -9,6 +11,7 @@ from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.splits import distinct
 from torchrec_gnn.losses import BPR
 from torchrec_gnn.models import MF, LightGCN
+from torchrec_gnn.options import checked
 from torchrec_gnn.samplers import UniformSampler
 from torchrec_gnn.tensor_files import load_tensors
 from torchrec_gnn.training import Tracker, TrainSettings
@@ -211,3 +214,18 @@ def test_a_run_continued_in_place_is_unfinished_until_it_ends(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(train={"resume": tmp_path}, folder=tmp_path, tracker=Crash(4))
     assert [file.name for file in tmp_path.glob("*metrics.json")] == ["earlier_metrics.json"]
+
+
+def test_checking_a_first_call_does_not_keep_its_caller_alive():
+    @checked
+    def function(count: int):
+        return count
+
+    def caller():
+        tensor = torch.zeros(1)
+        function(1)
+        return weakref.ref(tensor)
+
+    reference = caller()
+    gc.collect()
+    assert reference() is None

@@ -13,7 +13,7 @@ from torchrec_gnn.cli.logs import log_to_terminal
 from torchrec_gnn.errors import InputError
 
 if TYPE_CHECKING:
-    from torchrec_gnn.data import Vocabulary
+    from torchrec_gnn.data import Dataset
     from torchrec_gnn.serving import Recommendations, Recommender
     from torchrec_gnn.serving.pairs import Pairs
 
@@ -78,11 +78,17 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--pool", type=count, help="how many items to re-rank (default: 100)")
     parser.add_argument("--approximate", action="store_true", help="search with FAISS")
     options = parser.parse_args(arguments)
-    if problem := _conflict({name for name, value in vars(options).items() if value}):
+    if problem := _conflict(
+        {name for name, value in vars(options).items() if value} - _at_default(options)
+    ):
         parser.error(problem)
     if options.weights and len(options.weights) != len(options.history or []):
         parser.error("--weights takes one number for each item of --history")
     return options
+
+
+def _at_default(options: argparse.Namespace) -> set[str]:
+    return {"unknown_users"} if options.unknown_users == "error" else set()
 
 
 def _conflict(given: set[str]) -> str | None:
@@ -114,11 +120,12 @@ def _blocks(options: argparse.Namespace) -> Iterator[Recommendations]:
     for name, method, side in OTHER_LISTS:
         if asked := getattr(options, name):
             common = _choices(options, recommender, side)
-            common |= {"unknown_users": options.unknown_users} if options.unknown_users else {}
+            if name == "similar_users" and options.unknown_users:
+                common["unknown_users"] = options.unknown_users
             yield getattr(recommender, method)(asked, options.k, **common)
             return
     common = _choices(options, recommender, "item")
-    history = _history(options, recommender.dataset.items)
+    history = _history(options, recommender.dataset)
     lists = Lists(
         recommender.served,
         _users(options, recommender, [history, common["candidates"]]),
@@ -142,7 +149,7 @@ def _users(
     from torchrec_gnn.serving.request_files import read_users
 
     if options.user_file:
-        return read_users(options.user_file, recommender.dataset.users)
+        return read_users(options.user_file, recommender.dataset)
     if not options.all:
         return options.user
     # The files' own users join the run's, so that --unknown-users can serve them.
@@ -153,12 +160,12 @@ def _users(
     return list(dict.fromkeys(recommender.users + named)) if named else recommender.users
 
 
-def _history(options: argparse.Namespace, known: Vocabulary) -> Pairs | None:
+def _history(options: argparse.Namespace, dataset: Dataset) -> Pairs | None:
     from torchrec_gnn.serving.pairs import as_pairs, checked_weights
 
     if (given := options.history or options.history_file) is None:
         return None
-    pairs = as_pairs("history", given, known)
+    pairs = as_pairs("history", given, dataset)
     if not (pairs.items.distinct or options.user or options.user_file or options.all):
         raise InputError(f"{given} lists no ids")
     if options.weights:
@@ -170,14 +177,14 @@ def _choices(options: argparse.Namespace, recommender: Recommender, side: str) -
     """The keywords that every method takes."""
     from torchrec_gnn.serving.pairs import as_pairs
 
-    known = recommender.dataset.users if side == "user" else recommender.dataset.items
+    dataset = recommender.dataset
     found: dict[str, Any] = {"skip_unknown": options.skip_unknown}
     for name in "candidates", "exclude":
         given, file = getattr(options, name), getattr(options, f"{name}_file")
         if file is None:
-            found[name] = given and as_pairs(name, given, known)
+            found[name] = given and as_pairs(name, given, dataset, side)
             continue
-        pairs = found[name] = as_pairs(name, file, known, side)._replace(for_all=given or ())
+        pairs = found[name] = as_pairs(name, file, dataset, side)._replace(for_all=given or ())
         if name == "candidates" and not pairs.items.distinct:
             raise InputError(f"{file} lists no ids")
         if name == "candidates" and given and pairs.users:

@@ -40,7 +40,7 @@ def _blocks(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     from torchrec_gnn.serving.request_tables import read_table
 
     recommender = Recommender.load(options.run, options.trust, options.device)
-    pairs = read_table(options.pairs)
+    pairs = read_table(options.pairs, recommender.dataset)
     unknown_users: Any = options.unknown_users or "error"
     scores = recommender.score(
         pairs, skip_unknown=options.skip_unknown, unknown_users=unknown_users

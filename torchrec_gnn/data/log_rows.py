@@ -7,6 +7,7 @@ import numpy as np
 
 from torchrec_gnn.data import plausible
 from torchrec_gnn.data.log_settings import LogSettings
+from torchrec_gnn.data.log_times import read_times, time_column
 from torchrec_gnn.data.tables import Table, columns, open_table, values
 from torchrec_gnn.data.tables.ids import number_ids
 from torchrec_gnn.data.tables.reshaping import melted, unnested
@@ -14,6 +15,7 @@ from torchrec_gnn.data.vocabulary import Vocabulary
 from torchrec_gnn.errors import InputError
 
 ROLES = "user", "item", "rating", "time", "weight"
+HELD_OUT_MAY_LACK = [("rating", "min_rating"), ("weight", "weight"), ("title", "title")]
 # Names in queries end in _, as `user` and `time` mean something to SQL.
 COMPLETE = "user_ IN (SELECT cell FROM user__ids) AND item_ IN (SELECT cell FROM item__ids)"
 
@@ -32,10 +34,13 @@ class Rows:
     counts: dict[str, int] = field(default_factory=dict)
     titles: dict[str, str] | None = None
     """By item, if the log has them."""
+    header: list[str | None] = field(default_factory=list)
+    """The table's names, or a None for each column."""
+    positions: dict[str, int] = field(default_factory=dict)
 
 
-def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> Rows:
-    """A table that `is_held_out` needs only users and items, and may have each of them once."""
+def read_rows(source: Any, settings: LogSettings, train: Rows | None = None) -> Rows:
+    """A table that is held out from `train` needs only users and items, each perhaps just once."""
     given = [getattr(settings, role) for role in (*ROLES, "title")]
     names = [name for name in given if isinstance(name, str)]
     header = True if settings.wide else settings.header
@@ -46,7 +51,10 @@ def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> 
             settings = settings.model_copy(update={"user": None})
         else:
             table = unnested(table, settings.user, settings.item)
-        settings = _for_its_columns(table, settings) if is_held_out else settings
+        if train is not None:
+            settings = _as_in(train, table, _for_its_columns(table, settings, HELD_OUT_MAY_LACK))
+        elif settings.test_path is not None:  # the held-out tables alone may have labels
+            settings = _for_its_columns(table, settings, HELD_OUT_MAY_LACK[:1])
         positions = _positions(table, settings)
         telling = plausible.telling_columns(table, positions, settings)
         is_plain_time = "time" in positions and settings.time_format is None
@@ -64,14 +72,14 @@ def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> 
         )
         if not (users and items):
             raise InputError(f"{table.name} has no row with both a user and an item")
-        if not is_held_out:
+        if train is None:
             count = table.value("SELECT count(*) FROM rows WHERE user_ IS NOT NULL")
             plausible.check_ids(table, positions, {"user": users, "item": items}, count, settings)
         for position, role in telling.items():
             plausible.check_values(table, position, role, COMPLETE)
         titles = _titles(table) if "title" in positions else None
         expressions = {"key": f"u.position::BIGINT * {len(items)} + i.position"} | _values(
-            table, settings, "time" in positions
+            table, settings, positions.get("time")
         )
         selected = ", ".join(f'{value} AS "{name}"' for name, value in expressions.items())
         arrays = table.db.execute(
@@ -94,13 +102,32 @@ def read_rows(source: Any, settings: LogSettings, is_held_out: bool = False) -> 
             )
     counts = {"rows_read": read, "rows_incomplete": read - complete}
     found = {name: np.asarray(array) for name, array in arrays.items()}
-    return Rows(users, items, found, notes, counts, titles)
+    heading = [name if table.has_header else None for name in table.columns]
+    return Rows(users, items, found, notes, counts, titles, heading, positions)
 
 
-def _for_its_columns(table: Table, settings: LogSettings) -> LogSettings:
+def _as_in(train: Rows, table: Table, settings: LogSettings) -> LogSettings:
+    """With the training table's user and item: by name, or without a header by place."""
+    found: dict[str, Any] = {}
+    for role in "user", "item":
+        position = train.positions[role]
+        if table.has_header and train.header[position] in table.columns:
+            found[role] = train.header[position]
+        elif not table.has_header and len(table.columns) == len(train.header):
+            found[role] = position
+    if not (found or table.has_header) and train.positions["user"] > train.positions["item"]:
+        raise InputError(
+            f"{table.name} needs a header, as its columns are not the training table's"
+        )
+    return settings.model_copy(update=found)
+
+
+def _for_its_columns(
+    table: Table, settings: LogSettings, options: list[tuple[str, str]]
+) -> LogSettings:
     """Without the options on columns that the table lacks."""
     unset: dict[str, None] = {}
-    for role, option in ("rating", "min_rating"), ("weight", "weight"), ("title", "title"):
+    for role, option in options:
         given = getattr(settings, role)
         is_set = (given, getattr(settings, option)) != (None, None)
         if is_set and not columns.matches(table, role, given):
@@ -134,53 +161,14 @@ def _positions(table: Table, settings: LogSettings) -> dict[str, int]:
         if is_used or (role == "rating" and settings.rating is not None):  # to refuse a wrong name
             position = columns.require(table, role, getattr(settings, role))
             positions |= {role: position} if is_used else {}
-    if (time := _time_column(table, settings, set(positions.values()))) is not None:
+    if (time := time_column(table, settings, set(positions.values()))) is not None:
         positions["time"] = time
     if settings.rating is not None and not used["rating"]:
         table.notes.append("Every rating counts; set dataset.min_rating to drop the low ones.")
     return positions
 
 
-def _time_column(table: Table, settings: LogSettings, taken: set[int]) -> int | None:
-    if settings.split == "random":
-        if settings.time is not None:
-            columns.require(table, "time", settings.time)
-            table.notes.append("The split is random; leave out dataset.split to use the times.")
-        return None
-    if settings.time is None and not table.has_header:
-        first_row = [(n, cell) for n, cell in enumerate(table.columns) if n not in taken]
-        found = [n for n, cell in first_row if plausible.LIKE_A_TIME.fullmatch(cell.strip())]
-        if len(found) == 1:
-            return found[0]
-    if (position := columns.find(table, "time", settings.time)) is not None:
-        return position
-    if settings.split != "auto" and settings.ties == "order":
-        table.notes.append("It has no time column, so the order of its rows stands for time.")
-    elif _needs_times(settings):
-        columns.require(table, "time", None)
-    elif len(table.columns) > len(taken):
-        table.notes.append("The split is random. If a column holds times, name it in dataset.time.")
-    return None
-
-
-def _needs_times(settings: LogSettings) -> bool:
-    given = settings.time, settings.day_first, settings.time_format
-    return settings.split != "auto" or settings.ties == "order" or given != (None, None, None)
-
-
-def _times(table: Table, settings: LogSettings, kept: str) -> dict[str, str]:
-    has_digit = "SELECT 1 FROM rows WHERE regexp_matches(time_::VARCHAR, '\\d') LIMIT 1"
-    if not (_needs_times(settings) or table.value(has_digit)):
-        table.notes.append("The split is random, as that column holds no times.")
-        return {}
-    try:
-        time = values.times(table, "time_", kept, settings.day_first, settings.time_format)
-    except InputError as error:
-        raise InputError(f"{error}. To do without times, set dataset.split=random") from None
-    return {"time": f"coalesce({time}, 0)"}
-
-
-def _values(table: Table, settings: LogSettings, has_times: bool) -> dict[str, str]:
+def _values(table: Table, settings: LogSettings, time: int | None) -> dict[str, str]:
     found, kept = {}, COMPLETE
     if settings.min_rating is not None:
         rating = values.numbers(table, "rating_", kept, settings.decimal)
@@ -198,4 +186,6 @@ def _values(table: Table, settings: LogSettings, has_times: bool) -> dict[str, s
         found["weight"] = f"coalesce({weight}, 0)"
     if settings.ties == "order":
         found |= {"row": "rows.rowid", "time": "rows.rowid::DOUBLE"}
-    return found | _times(table, settings, kept) if has_times else found
+    if time is not None and (expression := read_times(table, time, settings, kept)):
+        found["time"] = expression
+    return found

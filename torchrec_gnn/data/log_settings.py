@@ -102,8 +102,9 @@ class LogSettings(Settings):
             raise ValueError(
                 "split=last holds out one pair per user, so test and holdout have no use"
             )
-        if self.ties == "order" and self.split == "random":
-            raise ValueError("ties=order has no use with split=random")
+        for name in ("ties", "day_first", "time_format") * (self.split == "random"):
+            if getattr(self, name) not in (None, "chance"):
+                raise ValueError(f"{name} has no use with split=random")
         if self.count_repeats and self.weight is not None:
             raise ValueError("count_repeats cannot be combined with weight")
         for name in ITEM_TABLE_OPTIONS:

@@ -1,7 +1,6 @@
 """Which split a log gets, and what each pair then knows of its rows."""
 
 import math
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,8 @@ from torchrec_gnn.errors import InputError
 
 # A split by time is the default if this many users, or this share, return in each later period.
 MIN_RETURNING, MIN_RETURNING_SHARE = 10, 0.1
-USUAL_SECONDS = 1e8, 1e10  # since 1970; other numbers are shown as they are
-TICKS_PER_SECOND = 1, 1e3, 1e6, 1e9
+MIN_TRAINING = 1 / 3  # of the share that was asked for
+SECONDS = 6e8, 2e9  # 1989 to 2033, which tells them from 202401051200 and its like
 
 
 def split(
@@ -54,7 +53,7 @@ def split(
         try:
             part, ends = split_by_time(first_seen, settings.test, settings.holdout)
             if settings.split == "auto":
-                _check_returning(degree, part)
+                _check_usable(degree, part, (1 - settings.test) * (1 - settings.holdout))
             notes.append(_periods(times, part))
         except InputError as error:
             if settings.split == "time" or settings.ties == "order":
@@ -96,7 +95,11 @@ def _earliest(clock: ndarray, is_first: ndarray) -> ndarray:
     return earliest
 
 
-def _check_returning(degree: ndarray, part: ndarray) -> None:
+def _check_usable(degree: ndarray, part: ndarray, training_share: float) -> None:
+    if (share := np.count_nonzero(part == TRAIN) / len(part)) < MIN_TRAINING * training_share:
+        raise InputError(
+            f"so many times are equal that {share:.0%} of the pairs would be trained on"
+        )
     has = np.bitwise_or.reduceat(1 << part, np.cumsum(degree) - degree)
     needed = min(MIN_RETURNING, math.ceil(MIN_RETURNING_SHARE * len(degree)))
     for name, which in ("hold-out", VALID), ("test", TEST):
@@ -109,17 +112,24 @@ def _check_returning(degree: ndarray, part: ndarray) -> None:
 
 
 def _periods(times: ndarray, part: ndarray) -> str:
-    shown = [
-        f"{name} from {_moment(times.min(where=is_in, initial=np.inf))}"
+    starts = {
+        name: times.min(where=is_in, initial=np.inf)
         for name, which in (("training", TRAIN), ("hold-out", VALID), ("test", TEST))
         if (is_in := part == which).any()
-    ]
-    return f"Split by time: {', '.join(shown)} to {_moment(times.max())}."
+    }
+    ticks = ticks_per_second(max(starts.values()))
+
+    def shown(time: float) -> str:
+        if ticks is None:
+            return f"{time:.15g}"
+        return (
+            str(np.datetime64(int(time / ticks / 60), "m")).replace("T", " ").removesuffix(" 00:00")
+        )
+
+    periods = ", ".join(f"{name} from {shown(time)}" for name, time in starts.items())
+    return f"Split by time: {periods} to {shown(times.max())}."
 
 
-def _moment(time: float) -> str:
-    for ticks in TICKS_PER_SECOND:
-        if USUAL_SECONDS[0] <= time / ticks < USUAL_SECONDS[1]:
-            date = datetime.fromtimestamp(time / ticks, UTC)
-            return f"{date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    return f"{time:.15g}"
+def ticks_per_second(time: float) -> float | None:
+    """If it is a Unix time of our years, in seconds or a finer unit."""
+    return next((n for n in (1, 1e3, 1e6, 1e9) if SECONDS[0] <= time / n < SECONDS[1]), None)

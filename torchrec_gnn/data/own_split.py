@@ -15,7 +15,7 @@ from torchrec_gnn.data.preparing import prepare
 from torchrec_gnn.data.splits import as_keys, distinct
 from torchrec_gnn.data.tables import columns
 from torchrec_gnn.data.tables.files import is_path
-from torchrec_gnn.data.vocabulary import Vocabulary
+from torchrec_gnn.data.vocabulary import Vocabulary, loosely
 from torchrec_gnn.errors import InputError
 
 NAMES = {
@@ -54,26 +54,44 @@ def read_own_split(name: str, source: Any, settings: LogSettings) -> Dataset:
     holdout = settings.holdout if settings.valid_path is None else 0
     whole = {"split": "random", "test": 0, "holdout": holdout}
     settings = settings.model_copy(update=whole)
-    train = prepare(name, read_rows(source, settings), settings)
+    rows = read_rows(source, settings)
+    has_ratings = "rating" in rows.positions
+    train = prepare(name, rows, settings)
     is_filtered = (settings.min_per_user, settings.min_per_item) != (1, 1)
     settings = settings.model_copy(update={"holdout": 0, "min_per_user": 1, "min_per_item": 1})
     parts = {"train": train}
     for part, table in ("valid", settings.valid_path), ("test", settings.test_path):
         if table is not None:
             label = str(table) if is_path(table) else f"the {part} table"
-            parts[part] = prepare(label, read_rows(table, settings, is_held_out=True), settings)
+            held_out = read_rows(table, settings, rows)
+            has_ratings |= "rating" in held_out.positions
+            parts[part] = prepare(label, held_out, settings)
             for side in "users", "items":
+                _refuse_respelt(getattr(parts[part], side), getattr(train, side), label, side[:-1])
                 if set(getattr(train, side).ids).isdisjoint(own := getattr(parts[part], side).ids):
                     problem = f"no {side[:-1]} of {label}, such as {own[0]!r}, is in {name}"
                     if side == "users":
                         raise InputError(f"{problem}. Are its columns in the same order?")
                     parts[part].notes.append(f"Note that {problem}.")
+    if settings.min_rating is not None and not has_ratings:
+        raise InputError("none of the tables has the column for min_rating; see dataset.rating")
     kept = [train] if is_filtered else parts.values()  # or the test would undo the filter
     users, items = (
         Vocabulary.collect(id_ for data in kept for id_ in getattr(data, side).ids)
         for side in ("users", "items")
     )
     return _joined(parts, users, items)
+
+
+def _refuse_respelt(own: Vocabulary, train: Vocabulary, label: str, side: str) -> None:
+    """As when just one of the tables has been through a spreadsheet."""
+    new, alike = {*own.ids} - {*train.ids}, {loosely(id_): id_ for id_ in train.ids}
+    twins = sorted(id_ for id_ in new if loosely(id_) in alike)
+    if 2 * len(twins) > len(new):  # a few may be chance
+        raise InputError(
+            f"{label} has the {side} {twins[0]!r} where the training table has "
+            f"{alike[loosely(twins[0])]!r}; spell the ids alike in both"
+        )
 
 
 def _joined(parts: dict[str, Dataset], users: Vocabulary, items: Vocabulary) -> Dataset:

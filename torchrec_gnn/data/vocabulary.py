@@ -65,3 +65,8 @@ def as_text(owner: str, ids: Any) -> list[str]:
                 f"an id of {owner} has type {kind.__name__}; use text or whole numbers"
             )
     return ids if kinds == {str} else list(map(str, ids))
+
+
+def loosely(id_: str) -> str:
+    """Equal for ids that may be two spellings of one."""
+    return id_.strip().casefold().lstrip("0").removesuffix(".0")

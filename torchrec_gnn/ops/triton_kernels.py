@@ -100,7 +100,7 @@ def _launch(
     arguments = [part.detach().contiguous() if torch.is_tensor(part) else part for part in given]
     if all(grid):
         with torch.cuda.device_of(arguments[0]):  # Triton launches on the current device
-            kernel[grid](*arguments, width, **options)
+            kernel[grid](*arguments, width, **options, enable_fp_fusion=True)  # or it warns
 
 
 @triton.jit(do_not_specialize=["num_rows", "size", "num_cut"])

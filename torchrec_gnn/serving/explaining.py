@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,9 +33,9 @@ def count_of_reasons(explain: Explain) -> int:
         return DEFAULT_REASONS * explain
     if explain == "all":
         return ALL
-    if not isinstance(explain, int) or explain < 1:
+    if not isinstance(explain, int | np.integer) or explain < 1:
         raise InputError(f"explain={explain!r}: should be True, a number of items, or 'all'")
-    return min(explain, ALL - 1)
+    return min(int(explain), ALL - 1)
 
 
 @torch.no_grad()

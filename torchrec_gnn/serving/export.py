@@ -34,6 +34,7 @@ def export(run: Served, folder: Path) -> None:
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} exists; choose another folder")
     loss = None if run.learnt.scorer is None else _loss(run.learnt)
+    run.note_what_was_learnt()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         if loss:  # first, so that the vectors are never there without it

@@ -1,13 +1,15 @@
 """Ids as callers give them, and their positions in a run."""
 
 import logging
+import re
 from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 import numpy as np
 from torch import Tensor
 
-from torchrec_gnn.data.vocabulary import Vocabulary, as_text
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.vocabulary import Coded, Vocabulary, as_text, loosely
 from torchrec_gnn.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,23 @@ def listed(name: str, ids: Any) -> list[str]:
     if hasattr(ids, "columns"):  # whose names would pass for ids
         raise InputError(f"{name} should be ids, such as one column of this table")
     return as_text(name, [ids.item() if hasattr(ids, "item") else ids] if is_one(ids) else ids)
+
+
+def vocabulary(dataset: Dataset, side: str) -> Vocabulary:
+    return dataset.users if side == "user" else dataset.items
+
+
+def as_known(ids: Coded, known: Vocabulary) -> Coded:
+    """A file's ids, less any padding, quotes or `.0` that alone makes one unknown."""
+    spelt = list(ids.distinct)
+    for place in (known.find(spelt) < 0).nonzero().squeeze(1).tolist():
+        bare = spelt[place].strip(" \t\xa0\u202f,;").strip('"').replace('""', '"').strip()
+        if re.fullmatch(r"-?\d+\.0+", bare):
+            bare = bare.partition(".")[0]
+        if bare != spelt[place] and known.find([bare]) >= 0:
+            spelt[place] = bare
+    merged = Coded.of(spelt)
+    return Coded(merged.distinct, merged.codes[ids.codes])
 
 
 def positions(known: Vocabulary, side: str, ids: list[str], advice: str | None = None) -> Tensor:
@@ -65,9 +84,6 @@ def counted(ids: list[str], side: str) -> str:
 
 
 def unknown(known: Vocabulary, side: str, id_: str, advice: str | None = None) -> InputError:
-    def loosely(text: str) -> str:
-        return text.strip().casefold().lstrip("0").removesuffix(".0")
-
     alike = next((other for other in known.ids if loosely(other) == loosely(id_)), None)
     hint = f"its ids look like {known.ids[0]!r}. {advice or ADVICE[side]}"
     hint = hint if alike is None else f"it has {alike!r}"

@@ -57,7 +57,7 @@ class Lists:
         runs = [run] if rerank is None else [run, rerank]
         given = {"history": history, "candidates": candidates, "exclude": exclude}
         lists: dict[str, Pairs | None] = {
-            name: None if own is None else as_pairs(name, own, run.dataset.items)
+            name: None if own is None else as_pairs(name, own, run.dataset)
             for name, own in given.items()
         }
         asked = _labels(user, lists, unknown_users)

@@ -80,6 +80,17 @@ def check_replaceable(path: Path, kind: str = "recommendations") -> None:
     header = f"({HEADERS[kind]}{'(,.*)?' * (kind == 'recommendations')})?"
     if path.exists() and not (path.is_file() and re.fullmatch(header, _header_of(path), re.DOTALL)):
         raise InputError(f"{path} exists and holds no {kind}; choose another file")
+    if kind == "scores" and path.exists() and path.stat().st_size and _has_round_scores(path):
+        raise InputError(f"{path} exists, and its scores look like ratings; choose another file")
+
+
+def _has_round_scores(path: Path) -> bool:
+    """A log can have the same header, but a model's scores are never all whole or half."""
+    from torchrec_gnn.data.tables import open_table
+
+    with open_table(path, "user", header=True) as table:
+        table.load({"score_": 2})
+        return table.value("SELECT bool_and(try_cast(score_ AS DOUBLE) % 0.5 = 0) FROM rows")
 
 
 def _header_of(path: Path) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchrec_gnn.data import Dataset
 from torchrec_gnn.data.vocabulary import Coded, Vocabulary
 from torchrec_gnn.errors import InputError
-from torchrec_gnn.serving.ids import is_one, listed
+from torchrec_gnn.serving.ids import is_one, listed, vocabulary
 
 MIN_WEIGHT, MAX_WEIGHT = 1e-6, 1e12  # whose squares float32 can still add up
 
@@ -27,19 +28,16 @@ class Pairs(NamedTuple):
     """Further items, which stand in every user's list."""
 
 
-def as_pairs(name: str, given: Any, known: Vocabulary, side: str = "item") -> Pairs:
-    """From ids, a dict of them by user, a data frame or a `Path`. A history may have weights.
-
-    Args:
-        known: The ids that a file of one per line is expected to hold.
-    """
+def as_pairs(name: str, given: Any, dataset: Dataset, side: str = "item") -> Pairs:
+    """From ids, a dict of them by user, a data frame or a `Path`. A history may have weights."""
     if isinstance(given, Pairs):
         return given
     if is_table(given):
         from torchrec_gnn.serving.request_files import read_lists
 
-        return read_lists(given, side, known, with_weights=name == "history")
+        return read_lists(given, side, dataset, with_weights=name == "history")
     if not isinstance(given, Mapping):
+        _refuse_lookalikes(name, given, vocabulary(dataset, side))
         return Pairs(None, Coded.of(listed(name, given)))
     if any(map(_is_number, given.values())):
         return Pairs(None, Coded.of(listed(name, given)), _weights(name, given))
@@ -56,23 +54,23 @@ def as_pairs(name: str, given: Any, known: Vocabulary, side: str = "item") -> Pa
     return Pairs(users, items, torch.cat(weights))
 
 
-def one_list(name: str, given: Any, side: str, known: Vocabulary) -> list[str]:
-    pairs = as_pairs(name, given, known, side)
+def one_list(name: str, given: Any, side: str, dataset: Dataset) -> list[str]:
+    pairs = as_pairs(name, given, dataset, side)
     if pairs.users is not None:
         raise InputError(f"here {name} should be one list of {side}s, and not a list for each user")
     return [*pairs.items.distinct, *pairs.for_all]
 
 
-def pairs_to_score(user: Any, item: Any) -> tuple[Coded, Coded]:
+def pairs_to_score(user: Any, item: Any, dataset: Dataset) -> tuple[Coded, Coded]:
     """See `Recommender.score`."""
     if item is None and (isinstance(user, str) or is_table(user)):
         from torchrec_gnn.serving.request_tables import read_table
 
-        user = read_table(user)
+        user = read_table(user, dataset)
     if item is None and isinstance(user, Mapping | Pairs):
-        pairs = as_pairs("the pairs", user, Vocabulary([]))
+        pairs = as_pairs("the pairs", user, dataset)
         if pairs.users is None:
-            raise InputError("the pairs have one column, and need a user and an item")
+            raise InputError("the pairs need a user and an item, in columns of those names")
         return pairs.users, pairs.items
     if item is None:
         rows = [user] if is_one(user) else user.tolist() if hasattr(user, "tolist") else list(user)
@@ -104,6 +102,19 @@ def checked_weights(given: Any, items: Coded) -> Tensor:
             f"{MIN_WEIGHT:g} to {MAX_WEIGHT:g}"
         )
     return torch.tensor(weights, dtype=torch.get_default_dtype())
+
+
+def _refuse_lookalikes(name: str, given: Any, known: Vocabulary) -> None:
+    if isinstance(given, str) and given.endswith((".csv", ".txt")) and known.find([given]) < 0:
+        raise InputError(f"{name}={given!r} would be an id; for a file, pass a pathlib.Path")
+    index = given.index if hasattr(given, "iloc") and given.dtype.kind in "iuf" else None
+    # As `value_counts` gives it, and unlike a column of filtered rows.
+    is_labelled = index is not None and len(index) and (index.name or index.dtype.kind == "O")
+    if is_labelled and (known.find([*map(str, given.index)]) >= 0).any():
+        raise InputError(
+            f"{name} is a Series whose index holds ids too. Pass .to_dict() for weights by item, "
+            "or .tolist() for its values"
+        )
 
 
 def _weights(name: str, given: Mapping) -> Tensor:

@@ -12,7 +12,15 @@ from torchrec_gnn.errors import InputError
 from torchrec_gnn.forks import delays_forks
 from torchrec_gnn.serving import neighbors
 from torchrec_gnn.serving.explaining import Explain
-from torchrec_gnn.serving.ids import Id, Ids, UnknownUsers, check_count, check_unknown_users, listed
+from torchrec_gnn.serving.ids import (
+    Id,
+    Ids,
+    UnknownUsers,
+    check_count,
+    check_unknown_users,
+    listed,
+    vocabulary,
+)
 from torchrec_gnn.serving.learnt import Learnt
 from torchrec_gnn.serving.lists import Lists
 from torchrec_gnn.serving.pairs import one_list, pairs_to_score
@@ -107,7 +115,9 @@ class Recommender:
                 pairs: (user, item) tuples, a dict of items by user, a data frame or a file.
             item: Items in step with `user`, or one for all of them.
         """
-        return score_pairs(self.served, *pairs_to_score(user, item), unknown_users, skip_unknown)
+        return score_pairs(
+            self.served, *pairs_to_score(user, item, self.dataset), unknown_users, skip_unknown
+        )
 
     @delays_forks
     def similar_items(
@@ -186,11 +196,10 @@ class Recommender:
 
     def _among(self, side: str, k: int, candidates: Any, exclude: Any, skip: bool) -> Tensor | None:
         check_count("k", k)
-        known = self.dataset.users if side == "user" else self.dataset.items
         only, never = (
-            None if given is None else one_list(name, given, side, known)
+            None if given is None else one_list(name, given, side, self.dataset)
             for name, given in (("candidates", candidates), ("exclude", exclude))
         )
-        allowed = among(known, side, only, never, skip, self.device)
+        allowed = among(vocabulary(self.dataset, side), side, only, never, skip, self.device)
         self.served.note_what_was_learnt()
         return allowed

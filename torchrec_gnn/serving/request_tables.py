@@ -5,23 +5,31 @@ from typing import Any
 
 import torch
 
-from torchrec_gnn.data.tables import Table, columns, open_table
+from torchrec_gnn.data import Dataset
+from torchrec_gnn.data.tables import Table, columns, open_table, values
 from torchrec_gnn.data.vocabulary import Coded
 from torchrec_gnn.errors import InputError
+from torchrec_gnn.serving.ids import as_known, vocabulary
 from torchrec_gnn.serving.pairs import Pairs, checked_weights
 
 log = logging.getLogger(__name__)
 
 EXACT_WHOLE_NUMBERS = {"FLOAT": 2**24, "DOUBLE": 2**53}
+MAX_COLUMNS, NEVER_USERS = 30, ("rating", "time", "title", "quantity", "label")
 
 
-def read_table(source: Any, with_weights: bool = False) -> Pairs:
-    """A table with a single column of ids gives one list."""
+def read_table(
+    source: Any, dataset: Dataset, side: str = "item", with_weights: bool = False
+) -> Pairs:
+    """A table without both a user and an item column gives one list, of this `side`."""
     with open_table(source, "user") as table:
-        positions = _positions(table, with_weights)
+        positions = _positions(table, dataset, side, with_weights)
         table.load(positions)
-        users = _ids(table, "user_") if "user_" in positions else None
-        items, weights = _ids(table, "item_"), None
+        is_blank = " AND ".join(f"{values.text_of(column)} IS NULL" for column in positions)
+        table.db.execute(f"DELETE FROM rows WHERE {is_blank}")
+        users = as_known(_ids(table, "user_"), dataset.users) if "user_" in positions else None
+        known = vocabulary(dataset, side if users is None else "item")
+        items, weights = as_known(_ids(table, "item_"), known), None
         if "weight_" in positions:
             number = "try_cast(weight_ AS DOUBLE)"
             table.refuse_where(f"{number} IS NULL", "weight_", "is not a number")
@@ -31,21 +39,44 @@ def read_table(source: Any, with_weights: bool = False) -> Pairs:
     return Pairs(users, items, weights)
 
 
-def _positions(table: Table, with_weights: bool) -> dict[str, int]:
+def _positions(table: Table, dataset: Dataset, side: str, with_weights: bool) -> dict[str, int]:
+    """A single list is in `item_`, whatever its side."""
     names = [name.strip().casefold() for name in table.columns]
     weight = {"weight_": names.index("weight")} if with_weights and "weight" in names else {}
-    if len(rest := [n for n in range(len(names)) if n not in weight.values()]) == 1:
-        return {"item_": rest[0]} | weight
-    try:
-        user, item = columns.user_and_item(table, None, None)
-    except InputError:  # its advice is about the options of `train`
+    rest = [n for n in range(len(names)) if n not in weight.values()]
+    found = {role: columns.candidates(table, role) for role in ("user", "item")}
+    if len(rest) == 1:
+        positions = {"item_": rest[0]}
+    elif not table.has_header:
+        positions = {"user_": 0, "item_": 1}
+    elif [*map(len, found.values())] == [1, 1]:
+        positions = {f"{role}_": own[0] for role, own in found.items()}
+    elif len(found[side]) == sum(map(len, found.values())) == 1:
+        positions = {"item_": found[side][0]}
+        if side == "item":
+            _refuse_unnamed_users(table, dataset, [n for n in rest if n not in found[side]])
+    else:
         raise InputError(
             f"cannot tell the user and the item among the columns of {table.name}, "
-            f"{table.columns[:30]}; name them user and item"
-        ) from None
-    if with_weights and not weight and len(names) > 2:
+            f"{table.columns[:MAX_COLUMNS]}; name them user and item"
+        )
+    if with_weights and not weight and len(names) > len(positions):
         table.notes.append(f"{table.name} has no column named weight, so its items count alike.")
-    return {"user_": user, "item_": item} | weight
+    return positions | weight
+
+
+def _refuse_unnamed_users(table: Table, dataset: Dataset, others: list[int]) -> None:
+    """Each user's own items must not become one list for everyone."""
+    for position in others[:MAX_COLUMNS]:
+        name = table.columns[position]
+        if name and not any(columns.usual([name], role) for role in NEVER_USERS):
+            table.load({"other_": position})
+            cells = table.value("SELECT list(DISTINCT other_::VARCHAR) FROM rows") or []
+            ids = as_known(Coded.of(filter(None, cells)), dataset.users).distinct
+            if 2 * (dataset.users.find(ids) >= 0).sum() > len(ids):
+                raise InputError(
+                    f"{table.name}: the column {name!r} could hold users. Name it user or drop it"
+                )
 
 
 def _ids(table: Table, column: str) -> Coded:

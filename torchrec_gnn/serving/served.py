@@ -79,10 +79,10 @@ class Served:
         if not self._owes_notice:
             return
         self._owes_notice, untrained = False, int(self.ranking.untrained.sum())
+        lost = f", and cannot rank {untrained:,} of {self.dataset.num_items:,} items on merit"
         log.warning(
             f"This run learnt from {len(self.graph.interactions):,} of {len(self.known):,} pairs "
-            f"(protocol={self.learnt.protocol}), and cannot rank {untrained:,} of "
-            f"{self.dataset.num_items:,} items on merit. `torchrec-gnn train "
+            f"(protocol={self.learnt.protocol}){lost if untrained else ''}. `torchrec-gnn train "
             f"train.resume={self.learnt.folder} protocol=final` gives a run that serves from all."
         )
 

@@ -1,7 +1,10 @@
 """Training steps as CUDA graphs. Run eagerly, a step spends most of its time launching kernels."""
 
 import functools
-from collections.abc import Callable, Hashable
+import logging
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from torchrec_gnn.batch import Batch
+
+log = logging.getLogger(__name__)
 
 Terms = dict[str, Tensor]
 
@@ -44,6 +49,7 @@ class GraphedStep:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
+        self.is_capturable = True
         self.captured: dict[Hashable, Captured | None] = {}
 
     def clear(self) -> None:
@@ -52,6 +58,8 @@ class GraphedStep:
 
     def __call__(self, step: Callable[[Batch], Terms], batch: Batch) -> Terms:
         """The result is overwritten by the next call."""
+        if not self.is_capturable:
+            return step(batch)
         batch = replace(batch, degree_sum=batch.degree_sum and _rounded_up(batch.degree_sum))
         tensors = {name: part for name, part in vars(batch).items() if isinstance(part, Tensor)}
         key = batch.degree_sum, *((name, part.shape) for name, part in tensors.items())
@@ -61,7 +69,12 @@ class GraphedStep:
                     self.captured[key] = None
                     return self._warm_up(step, batch)
                 inputs: dict[str, Any] = {name: part.clone() for name, part in tensors.items()}
-                graph, terms = self._capture(step, replace(batch, **inputs))
+                try:
+                    graph, terms = self._capture(step, replace(batch, **inputs))
+                except RuntimeError as error:  # a capture computes nothing, so nothing is half done
+                    log.info(f"Training without CUDA graphs: {str(error).splitlines()[0]}")
+                    self.is_capturable = False
+                    return step(batch)
                 captured = self.captured[key] = Captured(graph, list(inputs.values()), terms)
             torch._foreach_copy_(captured.inputs, list(tensors.values()))
             captured.graph.replay()
@@ -83,12 +96,27 @@ class GraphedStep:
         # No step reads what another left behind, so all graphs can share their memory.
         pool = next((other.graph.pool() for other in self.captured.values() if other), None)
         stream = _side_stream(self.device)
-        with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+        with (
+            torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"),
+            _refusing_reads(),
+        ):
             return graph, step(batch)
 
     def has_room(self) -> bool:
         """Evaluation cannot use the memory that a graph keeps. So large a step gains little."""
         return torch.cuda.memory_reserved() < torch.cuda.mem_get_info()[0]
+
+
+@contextmanager
+def _refusing_reads() -> Iterator[None]:
+    """PyTorch then raises before a read back reaches CUDA, where it would break the capture."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
 
 
 @functools.cache  # cuBLAS keeps a workspace for each stream

@@ -23,7 +23,7 @@ _ID = "(id|no|number|key|code|s)?"
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "user": (f"({_USERS}){_ID}|uid", f"({_USERS})(name|ids)|person{_ID}", "session(id)?"),
     "item": (
-        f"({_ITEMS}){_ID}|iid|isbn(10|13)?|asin|sku|stockcode",
+        f"({_ITEMS}){_ID}|iid|aid|isbn(10|13)?|asin|sku|stockcode",
         f"({_ITEMS})(name|title|ids)|parentasin",
     ),
     "rating": (f"({_ITEMS}|user)?ratings?", "stars|score|overall"),
@@ -32,7 +32,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
         "createdat",
     ),
     "label": (
-        "(is|has|was|did)?(click(s|ed)?|liked?|purchased?|bought|buy|convert(ed)?|conversion|ordered|"
+        "(is|has|was|did)?(click(s|ed)?|clk|read|liked?|purchased?|bought|buy|convert(ed)?|conversion|ordered|"
         "watched|played|viewed|booked|chosen|selected|accepted|recommended|relevant|positive)|"
         "label|target|y|interact(ed|ion)|relevance|feedback|response|reward|outcome|vote|thumbs(up)?",
     ),

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,7 +30,7 @@ def table_files(source: str | os.PathLike[str]) -> list[Path]:
             raise InputError(f"{source} is a folder, but not of a table's numbered parts")
     else:
         root = Path(path.anchor)
-        matches = [path] if path.exists() else sorted(root.glob(str(path.relative_to(root))))
+        matches = [path] if path.exists() else _in_order(root.glob(str(path.relative_to(root))))
         if not (files := [file for file in matches if file.is_file()]):
             raise InputError(f"{source} {'is not a file' if path.exists() else 'does not exist'}")
     if not (files := [file for file in files if file.stat().st_size]):
@@ -45,10 +46,15 @@ def parts_in(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if "=" in name]  # partitions, as in `day=3`
         files += [parent / name for name in names if not name.startswith(("_", "."))]
     if parts := [file for file in files if re.match(r"part[-._]?(r-|m-)?\d", file.name)]:
-        return sorted(parts)
+        return _in_order(parts)
     kinds = {NUMBERING.sub("0", file.name) for file in files}
     is_numbered = len(kinds) == 1 and NUMBERING.search(files[0].name.partition(".")[0])
-    return sorted(files) if is_numbered else []
+    return _in_order(files) if is_numbered else []
+
+
+def _in_order(files: Iterable[Path]) -> list[Path]:
+    """Part 2 comes before part 10, since the order of rows may stand for time."""
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(30), str(file)))
 
 
 def unpack(path: Path, target: Path) -> str:

@@ -29,6 +29,7 @@ def find_heading(
         votes, filled = list(map(_vote, row, columns)), sum(map(bool, row))
         names = [cell for cell, vote in zip(row, votes, strict=False) if vote >= 0]
         is_named = count_names(names, asked_for) > 1 or count_names(row, asked_for, False) > 1
+        is_named |= row[:1] == [""] and len(row) == width == 2 * count_names(row, asked_for, False)
         is_remark, is_in_data = COMMENT.match(row[0]), first and sum(votes) < 0
         if is_named and not (header is False or is_in_data or (is_remark and len(row) > width)):
             return number, True, row if any(row[width:]) else row[:width]
@@ -36,21 +37,24 @@ def find_heading(
         if not (first or filled < 2 or is_remark or is_title):
             first = number, row, columns, votes
     number, row, columns, votes = first or (0, rows[0], [[]], [0])
+    # Pandas numbers unnamed columns. A user 0 would be likely to come again.
+    is_numbering = row == [*map(str, range(len(row)))] and (row[3:] or "0" not in columns[0])
+    if header is None and is_numbering and (row[3:] or (columns[0] and "1" not in columns[0])):
+        header = True
     if header is None and not (header := _is_header(row, votes, asked_for)):
         # Two words that never come again, above ids that do.
         is_odd = not any(votes[:2]) and all(3 * len({*c}) <= len(c) > 20 for c in columns[:2])
-        if 2 in votes[:2] or is_odd:
+        if 2 in votes[:2] or is_odd or (is_numbering and columns[0].count("1") > 9):
             advice = f"Set dataset.header to true or false{IF_WIDE * (width > 3)}"
             raise InputError(f"{name}: {row[:6]} could be a header or a row of data. {advice}")
     return number, bool(header), row if header else (row + [""] * width)[:width]
 
 
 def _is_header(row: list[str], votes: list[int], asked_for: Collection[str]) -> bool:
-    # Pandas numbers unnamed columns, and sorts those of a pivot after its unnamed index.
-    is_numbering = len(row) > 3 and row == list(map(str, range(len(row))))
+    # Pandas sorts the columns of a pivot, after its unnamed index.
     is_pivot = not row[0] and (row[3:] or "0" in row) and row == sorted(sorted({*row}), key=len)
     is_wide = len(row) > 4 and usual(row[:1], "user")
-    if is_numbering or is_pivot or is_wide or {*row} & {*asked_for}:
+    if is_pivot or is_wide or {*row} & {*asked_for}:
         return True
     return sum(min(vote, 1) for vote in votes) > 0 or min(votes) == 0 < count_names(row, asked_for)
 

@@ -14,8 +14,9 @@ EXACT_WHOLE_NUMBERS = {"FLOAT": 2**24, "DOUBLE": 2**53}
 MISSING = ["NULL", "\\N"]
 # These may mean no id, or be one. The words are also names and codes, so only numbers show them up.
 DOUBTFUL = ["nan", "NaN", "None", "<NA>", "NaT", "N/A", "n/a", "#N/A", "(null)", "[NULL]"]
+DOUBTFUL += ["<null>"]
 DOUBTFUL += ["undefined", "(not set)", "(blank)", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!"]
-WORDS = ["na", "null", "none", "nil", "nan", "n/a", "missing", "unknown", "anonymous"]
+WORDS = ["na", "null", "none", "nil", "nan", "n/a", "missing", "unknown", "anonymous", "guest"]
 WORDS += ["-", "--", "?", ".", "inf", "total", "sum", "grand total"]
 NOTHING = {"", "NA", "null", *MISSING, *DOUBTFUL}
 
@@ -182,6 +183,9 @@ def _refuse_doubtful(cells: Cells, among: str) -> None:
         doubtful += f" OR NOT is_plain AND lower({TRIMMED}) IN {tuple(WORDS)}"
         if cells.value("count(*)", "id ^@ '-'") == 1:
             doubtful += " OR id = '-1'"
+    elif 5 * cells.count(r"NOT regexp_matches(id, '\d')") < cells.value("count(*)"):
+        # Among codes such as u17, only these two have been seen as names.
+        doubtful += f" OR lower({TRIMMED}) IN {(*WORDS, '-1')} AND id NOT IN ('NA', 'null')"
     if found := cells.value(f"list(DISTINCT {TRIMMED} ORDER BY {TRIMMED})", doubtful):
         spellings = ",".join(f"'{word}'" for word in [*found, *MISSING])
         cells.table.refuse_where(

@@ -59,6 +59,9 @@ class FrameTable(Table):
                     if isinstance(cell, (*COLLECTIONS, dict)):
                         self.refuse_where(f"rowid = {row}", ids, NOT_ONE_ID)
 
+    def head(self) -> list[list[str]]:
+        return [[*map(str, cells)] for _, cells in self.frame.head(SAMPLE_ROWS).items()]
+
     def lists(self) -> list[int]:
         objects = [n for n, kind in enumerate(self.frame.dtypes) if kind == object]  # noqa: E721
         top = self.frame.head(SAMPLE_ROWS)

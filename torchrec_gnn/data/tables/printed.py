@@ -6,7 +6,8 @@ from torchrec_gnn.errors import InputError
 
 MARGIN = 4000  # characters at each end of the text in which to look
 AROUND = re.compile(
-    r"^(\(\d+ \w+( \w+)?\)|\d+ rows? (in set|selected).*|```\w*|[ |+:]*-{3}[-+|:,;\t ]*) *$",
+    r"^(\(\d+ \w+( \w+)?\)|\d+ rows? (in set|selected).*|(Completion t|T)ime: \d.*|"
+    r"```\w*|[ |+:]*-{3}[-+|:,;\t ]*) *$",
     re.MULTILINE,
 )
 BLOCK = re.compile(r"\s*([\w-]+):\n((?<=\d:\n)\w*\d\W|([^\s,]+,.*\n){1,500}[\w-]+:\n)")

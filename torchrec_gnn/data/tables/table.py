@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import duckdb
@@ -59,6 +60,15 @@ class Table:
         for n, cells in enumerate(zip(*self.sample, strict=False)):
             if n in casts and all(re.fullmatch(r"-?\d*", cell) for cell in cells):
                 self.casts[n] = casts[n]
+
+    def head(self) -> list[list[str]]:
+        """The first cells of each column, as text."""
+        rows: Sequence[Sequence[str | None]] = self.sample
+        if not rows:
+            with suppress(duckdb.Error):  # a column that is not used may hold anything
+                query = f"SELECT COLUMNS(*)::VARCHAR FROM {self.source} LIMIT {SAMPLE_ROWS}"
+                rows = self.db.execute(query).fetchall()
+        return [[row[n] or "" for row in rows if row[n:]] for n in range(len(self.columns))]
 
     def lists(self) -> list[int]:
         """The columns whose cells are lists."""

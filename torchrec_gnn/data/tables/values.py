@@ -12,6 +12,7 @@ from torchrec_gnn.database import set_variable
 Decimal = Literal["point", "comma"]
 
 BLANKS = "", "na", "n/a", "nan", "null", "none", "<na>", "#n/a"
+NO_TIMES = (*BLANKS, "nat", "\\n", "0000-00-00", "0000-00-00 00:00:00")
 YES, NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 SAMPLED_DATES = 200
 DAY_FIRST, MONTH_FIRST, YEAR_THEN_DAY = r"^[^Y]*%d\W+%m", r"^[^Y]*%m\W+%d", r"%Y\W*%d\W*%m"
@@ -81,6 +82,9 @@ def times(table: Table, column: str, among: str, day_first: bool | None, format:
     elif not table.value(f"SELECT bool_or({number} IS NULL) FROM rows") or not failures(number):
         return number
     else:
+        # Pandas would take a lower-case pm for a word, and the afternoon for the morning.
+        for half in "am", "pm":
+            text = rf"regexp_replace({text}, '(\d ?){half}\b', '\1{half.upper()}')"
         # DuckDB alone would take 01/02/24 for the year 1.
         iso = rf"if(regexp_matches({text}, '^\d{{4}}'), try_cast({text} AS TIMESTAMPTZ), NULL)"
         readings = [number, *_date_readings(table, text, iso, day_first)]
@@ -88,7 +92,8 @@ def times(table: Table, column: str, among: str, day_first: bool | None, format:
     best, *others = [r for r, count in zip(readings, counts, strict=True) if count == min(counts)]
     table.refuse_where(f"{among} AND {text} IS NULL", column, "is empty")
     advice = "Correct it, or set dataset.time_format, such as to %d/%m/%y"
-    table.refuse_where(fails(best), column, f"cannot be read as the others are. {advice}")
+    how = "as the others are" if table.value(f"SELECT count({best}) FROM rows") else "as a date"
+    table.refuse_where(fails(best), column, f"cannot be read {how}. {advice}")
     for other in others:
         advice = "Set dataset.day_first to true or false"
         problem = f"could have its day or its month first. {advice}"
@@ -107,6 +112,7 @@ def _date_readings(table: Table, text: str, iso: str, day_first: bool | None) ->
     ).fetchall()
     with warnings.catch_warnings(action="ignore"):  # that a date has the other order
         guesses = {guess_datetime_format(cell, first) for (cell,) in samples for first in (0, 1)}
+    guesses = {f.replace("%H", "%I") if f and "%p" in f else f for f in guesses}
     formats = sorted(f for f in guesses if f and "%d" in f and not re.search(YEAR_THEN_DAY, f))
     readings = []
     for number, first in enumerate((True, False) if day_first is None else (day_first,)):

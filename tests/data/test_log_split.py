@@ -161,3 +161,11 @@ def test_parts_follow_each_other_by_number(tmp_path):
     for number in range(20):
         PAIRS[5 * number :][:5].to_csv(tmp_path / f"log_{number}.csv", index=False)
     assert items_of(read_log(tmp_path, split="time", ties="order"), "test") == [*range(80, 100)]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y%m%dT%H%M%SZ", "%F %T,000", "%F %T +0000 UTC", "%d/%b/%Y:%T +0000", "%a %b %d %T +0000 %Y"],
+)
+def test_times_as_programs_export_them(spelling):
+    assert sorted(read_log(LOG.assign(date=DAYS.strftime(spelling))).times.tolist()) == [*SECONDS]

@@ -15,6 +15,9 @@ BLANKS = "", "na", "n/a", "nan", "null", "none", "<na>", "#n/a"
 NO_TIMES = (*BLANKS, "nat", "\\n", "0000-00-00", "0000-00-00 00:00:00")
 YES, NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 SAMPLED_DATES = 200
+# What pandas does not guess: ISO with AM, compact ISO, Python's logging, Go, Apache and Twitter.
+EXPORTED = {"%Y-%m-%d %I:%M:%S %p", "%Y%m%dT%H%M%SZ", "%Y-%m-%d %H:%M:%S,%g"}
+EXPORTED |= {"%Y-%m-%d %H:%M:%S %z UTC", "%d/%b/%Y:%H:%M:%S %z", "%a %b %d %H:%M:%S %z %Y"}
 DAY_FIRST, MONTH_FIRST, YEAR_THEN_DAY = r"^[^Y]*%d\W+%m", r"^[^Y]*%m\W+%d", r"%Y\W*%d\W*%m"
 
 
@@ -117,7 +120,7 @@ def _date_readings(table: Table, text: str, iso: str, day_first: bool | None) ->
     readings = []
     for number, first in enumerate((True, False) if day_first is None else (day_first,)):
         allowed = [f for f in formats if not re.search(MONTH_FIRST if first else DAY_FIRST, f)]
-        set_variable(table.db, f"formats{number}", allowed or ["%Y-%m-%d"])
+        set_variable(table.db, f"formats{number}", [*allowed, *sorted(EXPORTED)])
         guessed = f"try_strptime({text}, getvariable('formats{number}'))"
         readings.append(f"coalesce(epoch({iso}), epoch({guessed}))")
     return readings

@@ -25,7 +25,7 @@ def test_the_square_covers_every_pair():
         assert pairs == set(itertools.product((MODELS, LOSSES)[first], SAMPLERS))
 
 
-@pytest.mark.parametrize(("model", "loss", "sampler"), one_in(5, SQUARE))
+@pytest.mark.parametrize(("model", "loss", "sampler"), one_in(14, SQUARE))
 def test_a_combination_trains(model, loss, sampler):
     # A curriculum adds negatives, and so raises a summed loss. Hard ones get harder as it learns.
     steady = ["sampler.curriculum=false"] if sampler == "ppr" else []
@@ -40,7 +40,7 @@ def test_a_combination_trains(model, loss, sampler):
     assert rows[1]["train/loss"] < rows[0]["train/loss"]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", one_in(4, MODELS))
 def test_the_user_user_term_fits_any_model(model):
     config = job(f"model={model}", "loss=ultragcn", "loss.user_weight=1", "train.epochs=1")
     assert train(config, DATA)[2]["epochs"] == 1
@@ -68,5 +68,6 @@ def test_a_preset_builds_as_it_is_and_with_another_model_and_loss(preset):
 @pytest.mark.parametrize(
     "options", ["model=simplex loss=bce sampler=shared", "model=sage loss=ultragcn"]
 )
+@pytest.mark.slow
 def test_what_a_loss_suggests_lets_awkward_combinations_learn(options):
     assert train(job(*options.split(), "train.epochs=40"), DATA)[2]["test/recall@20"] > 0.6

@@ -64,7 +64,7 @@ def test_every_subpackage_is_shipped():
     assert {".".join(folder.parts) for folder in found} | {"torchrec_gnn.conf"} == set(listed)
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
 def test_an_installed_copy_trains(tmp_path, route):
     source, home = tmp_path / "source", tmp_path / "environment"
     for name in "torchrec_gnn", "conf":

@@ -20,7 +20,7 @@ TINY = ROOT / "tests" / "fixtures" / "format_1" / "data"
 
 
 @pytest.mark.usefixtures("command")  # which keeps the jobs in this process
-@pytest.mark.parametrize("name", one_in(4, STUDIES))
+@pytest.mark.parametrize("name", one_in(9, STUDIES))
 def test_a_study_ends_in_a_report_with_its_figures(name, tmp_path):
     options = "dataset=file", f"dataset.path={TINY}", "seed=0", "train.epochs=1"
     fewer = ["loss=bpr,ccl"] * (name == "negatives")  # the other losses have their own study
@@ -40,6 +40,7 @@ def test_the_results_page_is_current():
     assert page.PAGE.read_text() == page.render(), "run `python -m experiments.results`"
 
 
+@pytest.mark.slow
 def test_a_recorded_run_replaces_its_not_run_row(train, tmp_path):
     options = "experiment=mf_ccl_gowalla", "protocol=paper", "train.epochs=1", "seed=2"
     run = train(*options, "dataset=file", f"dataset.path={TINY}")

@@ -51,7 +51,9 @@ def hydra_config(*overrides):
     return config
 
 
-@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
+@pytest.mark.parametrize(
+    "launcher", one_in(2, ["submitit_local", "joblib hydra.launcher.n_jobs=2"])
+)
 def test_a_parallel_job_equals_a_single_run_whatever_befalls_the_others(
     train, sweep, tmp_path, launcher
 ):

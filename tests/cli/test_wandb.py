@@ -93,6 +93,7 @@ def read_back(run):
     return own, [record["history"]["item"] for record in records if "history" in record]
 
 
+@pytest.mark.slow
 def test_what_a_sweeps_run_holds(tmp_path):
     options = "model=mf loss=bpr,hinge train.lr=choice(3) seed=choice(3) train.epochs=6"
     options += " loss.l2_weight=0.1 eval.every=1"

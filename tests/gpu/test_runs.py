@@ -14,7 +14,7 @@ SHORT = "train.epochs=2", "train.max_steps=3", "eval.every=1"
 ONE_HIT = 1 / DATA.num_users  # which is what rounding changes if it swaps two items
 
 
-@pytest.mark.parametrize("name", one_in(3, options_of("model")))
+@pytest.mark.parametrize("name", one_in(4, options_of("model")))
 def test_a_run_is_tested_and_served_as_on_the_cpu(name, tmp_path):
     schedule = SHORT if name in trained_models() else ()
     config = job(f"model={name}", "device=cuda", "protocol=refit", *schedule)

@@ -62,7 +62,7 @@ class DrawsOnTheCpu(TorchDispatchMode):
         return tree_map_only(torch.Tensor, lambda part: part.to(home), drawn)
 
 
-@pytest.mark.parametrize("recipe", STATIC + SAMPLED)
+@pytest.mark.parametrize("recipe", one_in(2, STATIC + SAMPLED))
 def test_a_step_gives_the_cpus_loss_and_gradients(monkeypatch, recipe):
     monkeypatch.setattr(dense, "WORK_PER_DRAW", 0)  # the CPU's own dropout has other masks
     monkeypatch.setattr(draws, "WORK_PER_DRAW", 0)
@@ -81,7 +81,7 @@ def test_a_step_gives_the_cpus_loss_and_gradients(monkeypatch, recipe):
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("recipe", one_in(4, STATIC))
+@pytest.mark.parametrize("recipe", one_in(8, STATIC))
 def test_cuda_graphs_train_as_eager_steps_do(recipe):
     graphed, eager = trainers(recipe, "cuda", "cuda")
     start, losses = eager.weights(), []

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 
 import pytest
 import torch
@@ -36,7 +37,10 @@ def lists(vectors):
     return (vectors["user"] @ vectors["item"].T).topk(10).indices
 
 
-@pytest.mark.parametrize("loss", one_in(4, [None, "bpr", "softmax", "ccl"]))
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    one_in(13, itertools.product(trained_models(), [None, "bpr", "softmax", "ccl"])),
+)
 def test_learns_planted_clusters(name, loss):
     # These limits only save time: a longer run would go on from here, and keeps its best epoch.
     short = "train.epochs=25", "train.patience=1"
@@ -96,6 +100,7 @@ def test_node_and_edge_types_may_have_any_name(name):
     torch.testing.assert_close(model(backwards), model(DATA.graph()))
 
 
+@pytest.mark.parametrize("name", one_in(3, trained_models()))
 def test_a_resumed_and_reloaded_run_gives_the_same_lists(name, tmp_path):
     options = f"model={name}", "eval.every=1", "device=cpu"
     whole = train(job(*options, "train.epochs=3"), DATA)[0](DATA.graph())

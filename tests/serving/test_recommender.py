@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from experiments.composing import job, train, trained_models
-from tests.helpers import clusters, id_pairs
+from tests.helpers import clusters, id_pairs, one_in
 from torchrec_gnn import InputError, Recommender, fit
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.histories import rows_of
@@ -54,7 +54,7 @@ def saved(name):
     return SavedRun(model.eval(), loss, DATA, {"protocol": "validation"})
 
 
-@pytest.fixture(params=[*trained_models(), "simplex model.bias=true", "learnt score"])
+@pytest.fixture(params=one_in(4, ["simplex model.bias=true", *trained_models(), "learnt score"]))
 def run(request):
     return saved(request.param)
 

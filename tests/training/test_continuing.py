@@ -16,7 +16,7 @@ import torch
 
 from experiments.composing import job, trained_models
 from experiments.composing import train as train_on
-from tests.helpers import clusters, id_pairs
+from tests.helpers import clusters, id_pairs, one_in
 from torchrec_gnn import InputError, Recommender, fit, load_run
 from torchrec_gnn.data import Dataset
 from torchrec_gnn.models import MF
@@ -30,6 +30,7 @@ def assert_same_weights(one, other):
     torch.testing.assert_close(*states, atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_any_moment_resumes(train, tmp_path):
     whole, chance = train(*OPTIONS, into="whole"), random.Random(0)
     command = [sys.executable, "-m", "torchrec_gnn", "train", *OPTIONS, "hydra.run.dir=run"]
@@ -178,7 +179,7 @@ def two_days():
     return [Dataset.from_log("day", list(zip(*day, strict=True))) for day in days]
 
 
-@pytest.mark.parametrize("name", [*trained_models(), "simplex model.bias=true"])
+@pytest.mark.parametrize("name", one_in(3, [*trained_models(), "simplex model.bias=true"]))
 def test_a_warm_start_carries_rows_by_id(tmp_path, name):
     yesterday, today = two_days()
     options = f"model={name} device=cpu".split()

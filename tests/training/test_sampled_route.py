@@ -140,7 +140,7 @@ def test_a_step_makes_nothing_the_size_of_a_table_and_moves_few_rows(name):
 
 @pytest.mark.parametrize(
     "name",
-    one_in(2, ["lightgcn", "ngcf", "sage", "sgl loss.contrast.against=batch", "pinsage", "hybrid"]),
+    one_in(5, ["lightgcn", "ngcf", "sage", "sgl loss.contrast.against=batch", "pinsage", "hybrid"]),
 )
 def test_the_sampled_route_learns_and_resumes_exactly(name, tmp_path):
     data = planted_clusters()

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import one_in
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -64,7 +66,7 @@ def test_every_subpackage_is_shipped():
     assert {".".join(folder.parts) for folder in found} | {"torchrec_gnn.conf"} == set(listed)
 
 
-@pytest.mark.parametrize("route", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
+@pytest.mark.parametrize("route", one_in(2, ["git", "wheel"]))
 def test_an_installed_copy_trains(tmp_path, route):
     source, home = tmp_path / "source", tmp_path / "environment"
     for name in "torchrec_gnn", "conf":
